@@ -1,0 +1,35 @@
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint benchmark
+
+install: .venv/.installed
+
+demo: install
+	$(BIN)/tepi demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: install
+	set -e; for script in benchmarks/speed_*.py; do $(BIN)/python $$script; done
+
+.venv/.created: envs/cpu.yaml
+	rm -rf .venv
+ifeq ($(CONDA),)
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement envs/pip.txt
+else
+	"$(CONDA)" env create --yes --quiet --prefix ./.venv --file envs/cpu.yaml
+endif
+	touch $@
+
+.venv/.installed: .venv/.created pyproject.toml
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@

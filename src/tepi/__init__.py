@@ -1,0 +1,3 @@
+"""Transmural electrophysiological imaging."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,1 @@
+"""The wall, its ventricles, fibres and segments, and the points that stand for it."""

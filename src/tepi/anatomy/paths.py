@@ -1,0 +1,27 @@
+"""Straight paths between nearby grid nodes, along which a wave can travel."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from tepi.anatomy.heart import Heart
+from tepi.arrays import Array
+
+# A longer reach gives more directions, and so shortest paths that are closer to straight.
+REACH_IN_SPACINGS = 2.1
+
+
+def wall_paths(heart: Heart) -> Array:
+    """Pairs of nodes, each pair once, whose joining line stays in the wall."""
+    nodes_mm, spacing_mm = heart.grid.points_mm, heart.grid_spacing_mm
+    pairs = KDTree(nodes_mm).query_pairs(REACH_IN_SPACINGS * spacing_mm, output_type="ndarray")
+    middles_mm = nodes_mm[pairs].mean(axis=1)
+    kept = heart.surface.contains(middles_mm)
+    # A chord between two nodes of a hollow face passes just outside it.
+    kept[~kept] = heart.surface.distance_mm(middles_mm[~kept]) < 0.15 * spacing_mm
+    # The cells' own edges make sure that every node can be reached.
+    cell_edges = np.sort(heart.grid_cells[:, [0, 1, 0, 2, 0, 3]].reshape(-1, 2), axis=1)
+    return np.unique(np.vstack([pairs[kept], cell_edges]), axis=0)
+
+
+def on_endocardium(heart: Heart) -> Array:
+    return heart.grid.wall.to_endocardium_mm < 0.45 * heart.grid_spacing_mm

@@ -1,0 +1,21 @@
+"""The array type, and small helpers for arrays of vectors."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def reject(vectors: Array, direction: Array) -> Array:
+    """The part of each vector that is perpendicular to a unit direction."""
+    return vectors - np.sum(vectors * direction, axis=-1, keepdims=True) * direction
+
+
+def rms(values: Array, axis: int | None = None) -> Any:
+    return np.sqrt(np.mean(np.square(values), axis=axis))

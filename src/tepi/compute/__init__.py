@@ -1,0 +1,1 @@
+"""Where ensemble arithmetic runs."""

@@ -1,0 +1,51 @@
+"""The fused Aliev-Panfilov kernel."""
+
+import numpy as np
+from numba import prange, uint32
+
+from tepi.arrays import Array
+from tepi.compute.jit import threaded
+
+# Two blocks of this many members stay in a core's cache through all the substeps.
+BLOCK = 64
+# Sigma points may stray outside [0, 1], where the cubic would overflow an explicit step.
+LOWEST, HIGHEST = -0.3, 1.3
+
+
+@threaded
+def advance_potentials(
+    members: Array, starts: Array, neighbours: Array, coupling: Array, coefficients: Array, cubic: float, substeps: int
+) -> None:
+    """Apply u ← c₀ + c₁u + c₂u² + cubic·u³ + Σ coupling·u[neighbour], `substeps` times, to points × members.
+
+    That is one explicit Euler step, with everything that the members share folded into the coefficients.
+    """
+    count, width = members.shape
+    real = members.dtype.type
+    c3, lowest, highest = real(cubic), real(LOWEST), real(HIGHEST)
+    for block in prange((width + BLOCK - 1) // BLOCK):
+        first = block * BLOCK
+        used = uint32(min(BLOCK, width - first))
+        now, later = np.empty((count, BLOCK), members.dtype), np.empty((count, BLOCK), members.dtype)
+        for point in range(count):
+            given = members[point, first:]
+            for m in range(used):
+                now[point, m] = min(max(given[m], lowest), highest)
+        for _ in range(substeps):
+            for point in range(count):
+                own, new = now[point], later[point]
+                c0, c1, c2 = coefficients[point, 0], coefficients[point, 1], coefficients[point, 2]
+                for m in range(used):
+                    new[m] = c0 + own[m] * (c1 + own[m] * (c2 + own[m] * c3))
+                # Rows are padded to a multiple of four neighbours.
+                for link in range(starts[point], starts[point + 1], 4):
+                    u0, u1 = now[neighbours[link]], now[neighbours[link + 1]]
+                    u2, u3 = now[neighbours[link + 2]], now[neighbours[link + 3]]
+                    w0, w1, w2, w3 = coupling[link], coupling[link + 1], coupling[link + 2], coupling[link + 3]
+                    for m in range(used):
+                        new[m] += w0 * u0[m] + w1 * u1[m] + w2 * u2[m] + w3 * u3[m]
+            now, later = later, now
+        for point in range(count):
+            given = members[point, first:]
+            for m in range(used):
+                given[m] = now[point, m]

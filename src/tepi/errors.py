@@ -1,0 +1,37 @@
+"""Failures that are reported to the user as one message, without a traceback."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class TepiError(Exception):
+    """A failure whose message says all that the user needs."""
+
+
+class InputError(TepiError):
+    """A file, sheet cell or setting that cannot be used. The message says how to mend it."""
+
+
+class EstimationError(TepiError):
+    """An estimator that lost its footing."""
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Put a file's name in front of input errors raised by code that sees only arrays."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
+def did_you_mean(word: str, choices: Iterable[str], closeness: float = 0.6) -> str:
+    close = get_close_matches(word, list(choices), n=1, cutoff=closeness)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def some(names: Iterable[object], most: int = 5) -> str:
+    """The first few of a list that may be long."""
+    words = [str(name) for name in names]
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")

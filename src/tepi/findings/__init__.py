@@ -1,0 +1,1 @@
+"""Activation, duration and scar, read from a posterior."""

@@ -1,0 +1,1 @@
+"""From potentials in the wall to signals at the electrodes."""

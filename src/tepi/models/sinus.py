@@ -1,0 +1,79 @@
+"""The generic healthy beat: where it starts, after Durrer and colleagues (1970), and how it spreads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+from scipy.spatial import KDTree
+
+from tepi.anatomy.heart import Heart, Tissue
+from tepi.anatomy.ventricles import LV_FREE_WALL, RV_FREE_WALL, SEPTUM
+from tepi.arrays import Array
+from tepi.models.aliev_panfilov import AlievPanfilov
+from tepi.models.coupling import calibrated_coupling
+from tepi.settings import ModelSettings
+from tepi.signals.timing import Timing
+
+
+@dataclass(frozen=True)
+class OnsetSite:
+    in_lv: bool
+    regions: tuple[int, ...]
+    height: float
+    """Share of the way from the tip of the LV cavity to the base."""
+    angle_deg: float
+    delay_ms: float
+
+
+DURRER_SITES = {
+    "LV mid-septum": OnsetSite(True, (SEPTUM,), 0.5, 0, 0),
+    "LV high anterior paraseptal": OnsetSite(True, (SEPTUM, LV_FREE_WALL), 0.72, 80, 0),
+    "LV posterior paraseptal": OnsetSite(True, (SEPTUM, LV_FREE_WALL), 0.33, -85, 0),
+    "RV anterior papillary muscle": OnsetSite(False, (RV_FREE_WALL,), 0.33, 15, 7),
+}
+
+
+def site_index(tissue: Tissue, lining: Array, site: OnsetSite, cavity_tip: float) -> int:
+    """The point of an endocardial lining that best matches a site's coordinates."""
+    wall = tissue.wall
+    turn_rad = np.angle(np.exp(1j * (wall.angle_rad - np.radians(site.angle_deg))))
+    miss = np.hypot((wall.height - cavity_tip) / (1 - cavity_tip) - site.height, 0.3 * turn_rad)
+    return int(np.argmin(miss + ~np.isin(wall.region, site.regions) + 10 * ~lining))
+
+
+def stimulus_start_ms(heart: Heart, settings: ModelSettings) -> Array:
+    """When each cloud point is stimulated, from the QRS onset; infinite for most."""
+    cloud, reach_mm = heart.cloud, 1.8 * heart.cloud.spacing_mm
+    start_ms = np.full(len(cloud.points_mm), np.inf)
+    for site in DURRER_SITES.values():
+        to_cavity_mm = cloud.wall.to_lv_mm if site.in_lv else cloud.wall.to_rv_mm
+        lining = to_cavity_mm < 0.75 * cloud.spacing_mm
+        if not lining.any():
+            continue
+        first = site_index(cloud, lining, site, heart.frame.cavity_tip_mm / heart.frame.length_mm)
+        # One point alone is drained by its neighbours before it can excite them.
+        arrival_ms = np.where(
+            np.linalg.norm(cloud.points_mm - cloud.points_mm[first], axis=1) < 0.7 * reach_mm, 0, np.inf
+        )
+        if settings.purkinje_m_per_s:
+            tree = KDTree(cloud.points_mm[lining])
+            path_mm = dijkstra(tree.sparse_distance_matrix(tree, reach_mm).tocsr(), indices=lining[:first].sum())
+            arrival_ms = np.full_like(arrival_ms, np.inf)
+            arrival_ms[lining] = path_mm / settings.purkinje_m_per_s
+        start_ms = np.minimum(start_ms, site.delay_ms + arrival_ms)
+    return start_ms
+
+
+def sinus_model(heart: Heart, timing: Timing, step_ms: float, settings: ModelSettings) -> AlievPanfilov:
+    coupling = calibrated_coupling(heart.cloud.points_mm, heart.cloud.fibres, heart.cloud.spacing_mm, settings)
+    if settings.match_t_wave and timing.t_peak_ms is not None:
+        wanted_ms = timing.t_peak_ms - (timing.qrs_onset_ms + timing.qrs_end_ms) / 2
+        # The plateau lasts while recovery builds, so its length goes as 1 / e.
+        settings = settings.model_copy(update={"e": settings.e * _cell_duration_ms(settings) / wanted_ms})
+    return AlievPanfilov(coupling, timing.qrs_onset_ms + stimulus_start_ms(heart, settings), step_ms, settings)
+
+
+def _cell_duration_ms(settings: ModelSettings) -> float:
+    cell = AlievPanfilov(sparse.csr_array((1, 1)), np.zeros(1), 1.0, settings)
+    return float(np.sum(cell.run(round(2 * settings.time_unit_ms / settings.e)) > 0.5))

@@ -1,0 +1,103 @@
+"""Phantom subjects written out as a user's files would be, with their answers beside them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import meshio
+import numpy as np
+
+from tepi.anatomy.heart import Heart, build_heart
+from tepi.anatomy.paths import wall_paths
+from tepi.arrays import Array
+from tepi.formats.results import write_table
+from tepi.forward.lead_field import build_lead_field
+from tepi.phantoms import body
+from tepi.phantoms.simulate import PhantomBeat, PhantomScar, node_at, record, simulate_beat
+from tepi.settings import AnatomySettings, ForwardSettings
+
+FINE_GRID_NODES = 36_000
+BODY_ELECTRODES, EPICARDIAL_ELECTRODES = 120, 170
+PLACEMENT_ERROR_MM = {True: 4.0, False: 1.0}
+
+
+@dataclass(frozen=True)
+class Phantom:
+    name: str
+    on_body: bool
+    scar: PhantomScar | None = None
+    pacing: tuple[float, float, float] | None = None
+    """Angle in degrees, height and depth of a site in the LV."""
+
+
+DEMO = (
+    Phantom("healthy", on_body=False),
+    Phantom("scarred", on_body=False, scar=PhantomScar()),
+    Phantom("paced", on_body=True, pacing=(150, 0.6, 1.0)),
+)
+
+
+def write_phantoms(folder: Path, phantoms: tuple[Phantom, ...] = DEMO, grid_nodes: int = FINE_GRID_NODES) -> Path:
+    """Write subjects.tsv and answers.tsv, with all that they name. Returns the sheet.
+
+    As in life, the files leave out the lungs, and the electrodes are not quite where the files say.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    heart, torso = build_heart(body.biventricle(), 200, AnatomySettings(grid_nodes=grid_nodes)), body.torso()
+    for name, surface in (("heart", heart.surface), ("torso", torso)):
+        meshio.Mesh(surface.vertices_mm, [("triangle", surface.faces.astype(np.int32))]).write(folder / f"{name}.vtu")
+    paths, potentials, rng = wall_paths(heart), {}, np.random.default_rng(0)
+    for on_body in sorted({phantom.on_body for phantom in phantoms}):
+        stated_mm = (
+            body.body_electrodes_mm(torso, BODY_ELECTRODES)
+            if on_body
+            else body.epicardial_electrodes_mm(heart, EPICARDIAL_ELECTRODES)
+        )
+        rows = [dict(name=f"E{index + 1}", x=x, y=y, z=z) for index, (x, y, z) in enumerate(stated_mm)]
+        write_table(folder / _electrode_file(on_body), ["name", "x", "y", "z"], rows)
+        true_mm = stated_mm + rng.normal(0, PLACEMENT_ERROR_MM[on_body], stated_mm.shape)
+        field = build_lead_field(heart, torso if on_body else None, body.lungs(), true_mm, ForwardSettings())
+        potentials[on_body] = field.potentials
+    subjects = []
+    for seed, phantom in enumerate(phantoms):
+        pacing_node = node_at(heart, *phantom.pacing) if phantom.pacing else None
+        beat = simulate_beat(heart, paths, phantom.scar, pacing_node)
+        _write_signals(folder / f"{phantom.name}.csv", record(heart, beat, potentials[phantom.on_body], seed=seed))
+        _write_answer(folder / f"{phantom.name}.npz", heart, beat, pacing_node)
+        subjects.append(
+            {
+                "subject": phantom.name,
+                "heart": "heart.vtu",
+                "torso": "torso.vtu" if phantom.on_body else "",
+                "electrodes": _electrode_file(phantom.on_body),
+                "signals": f"{phantom.name}.csv",
+                "group": phantom.name,
+                "truth": f"{phantom.name}.npz",
+            }
+        )
+    write_table(folder / "answers.tsv", ["subject", "group", "truth"], subjects)
+    write_table(folder / "subjects.tsv", ["subject", "heart", "torso", "electrodes", "signals"], subjects)
+    return folder / "subjects.tsv"
+
+
+def _electrode_file(on_body: bool) -> str:
+    return "body-electrodes.tsv" if on_body else "epicardial-electrodes.tsv"
+
+
+def _write_signals(path: Path, signals_mv: Array) -> None:
+    header = ",".join(["time_ms", *(f"E{index + 1}" for index in range(signals_mv.shape[1]))])
+    np.savetxt(path, np.column_stack([np.arange(len(signals_mv)), signals_mv]), "%.5g", ",", header=header, comments="")
+
+
+def _write_answer(path: Path, heart: Heart, beat: PhantomBeat, pacing_node: int | None) -> None:
+    grid = heart.grid
+    # Drawn by volume, so that a count of points is a measure of tissue.
+    chosen = np.random.default_rng(0).choice(len(grid.volume_ml), 6000, p=grid.volume_ml / grid.volume_ml.sum())
+    np.savez(
+        path,
+        points=grid.points_mm[chosen],
+        activation_ms=beat.activation_ms[chosen],
+        apd_ms=beat.duration_ms[chosen],
+        scar=beat.scar[chosen],
+        scar_ml=grid.volume_ml[beat.scar].sum(),
+        origin=np.full(3, np.nan) if pacing_node is None else grid.points_mm[pacing_node],
+    )

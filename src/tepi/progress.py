@@ -1,0 +1,18 @@
+"""Progress of long steps, as whole lines: jobs that run side by side share the terminal."""
+
+import logging
+import time
+from collections.abc import Collection, Iterator
+from typing import TypeVar
+
+T = TypeVar("T")
+SECONDS_BETWEEN_LINES = 10
+
+
+def progress(items: Collection[T], doing: str) -> Iterator[T]:
+    started = said = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        if (now := time.monotonic()) - said > SECONDS_BETWEEN_LINES:
+            said, left_s = now, (now - started) * (len(items) / done - 1)
+            logging.getLogger("tepi").info("%s %.0f%%, about %.0f s left", doing, 100 * done / len(items), left_s)

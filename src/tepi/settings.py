@@ -1,0 +1,144 @@
+"""Every setting, with its default, its bounds and what it means. Each group belongs to one workflow step."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tepi.errors import InputError, did_you_mean
+from tepi.formats.tables import read_text
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class AnatomySettings(Group):
+    grid_nodes: int = Field(12_000, ge=2_000, le=200_000)
+    """About how many nodes the fine grid has; at least twice `points`."""
+    endocardial_helix_deg: float = Field(60.0, ge=-90, le=90)
+    """Fibre angle at the endocardium."""
+    epicardial_helix_deg: float = Field(-60.0, ge=-90, le=90)
+    """Fibre angle at the epicardium."""
+
+
+class ForwardSettings(Group):
+    bulk_s_per_m: float = Field(0.2, gt=0)
+    """Conductivity of the torso and of the wall as a whole."""
+    blood_s_per_m: float = Field(0.6, gt=0)
+    """Conductivity of the blood pools in a torso. The bulk value leaves them out."""
+    lung_s_per_m: float = Field(0.04, gt=0)
+    """Conductivity of the lungs, where the sheet gives them."""
+    along_fibre_s_per_m: float = Field(0.1, gt=0)
+    """Intracellular conductivity along fibres."""
+    across_fibre_s_per_m: float = Field(0.03, gt=0)
+    """Intracellular conductivity across fibres."""
+
+
+class SignalSettings(Group):
+    step_ms: float = Field(1.0, ge=0.25, le=4)
+    """Time step of the analysis. Recordings are resampled to it."""
+    withheld_share: float = Field(0.0, ge=0, le=0.5)
+    """Share of the leads kept from the estimator, to test its prediction on."""
+
+
+class ModelSettings(Group):
+    k: float = Field(8.0, gt=0, le=50)
+    """Aliev-Panfilov excitation rate."""
+    a: float = Field(0.15, gt=0, lt=0.5)
+    """Aliev-Panfilov threshold."""
+    e: float = Field(0.01, gt=0, le=1)
+    """Aliev-Panfilov recovery rate."""
+    time_unit_ms: float = Field(3.0, ge=1, le=20)
+    """Length of one model time unit."""
+    along_fibre_m_per_s: float = Field(0.65, ge=0.2, le=2)
+    """Conduction speed along fibres."""
+    across_fibre_m_per_s: float = Field(0.35, ge=0.1, le=2)
+    """Conduction speed across fibres."""
+    purkinje_m_per_s: float = Field(1.6, ge=0, le=10)
+    """Speed at which the stimulus spreads over the endocardium from the onset sites. 0 keeps it at the sites."""
+    stimulus_amplitude: float = Field(1.0, gt=0, le=5)
+    """Strength of the stimulus, per model time unit."""
+    stimulus_ms: float = Field(5.0, gt=0, le=50)
+    """Duration of the stimulus."""
+    match_t_wave: bool = True
+    """Scale `e` so that the model repolarises when the recording's T wave peaks."""
+
+
+class FilterSettings(Group):
+    initial_variance: float = Field(1e-4, gt=0)
+    """Variance of the resting potential at the start."""
+    process_variance_per_ms: float = Field(1e-3, gt=0)
+    """Variance that the model's error adds to each point in a millisecond."""
+    snr_db: float = Field(20.0, ge=-20, le=80)
+    """Signal-to-noise ratio assumed of each lead, at one sample a millisecond."""
+    rank: int = Field(48, ge=1)
+    """Covariance directions that the reduced-rank filter follows."""
+    spread: float = Field(1.0, gt=0)
+    """Distance of the sigma points from the mean, in standard deviations."""
+    largest_variance: float = Field(0.05, gt=0)
+    """Cap on the variance of any point."""
+    forward_error: float = Field(0.25, ge=0)
+    """Error of the transfer matrix, as a share of the signal at each instant. The papers have 0."""
+    largest_rise_per_ms: float | None = Field(0.1, gt=0)
+    """Most that corrections may raise a point, as a share of its predicted potential. The papers have null."""
+
+
+class FindingSettings(Group):
+    smallest_scar_share: float = Field(0.03, ge=0, lt=1)
+    """Smallest connected scar that is reported, as a share of the wall."""
+
+
+class Settings(Group):
+    estimator: Literal["ukf", "rrsr"] = "rrsr"
+    """How the posterior is estimated."""
+    points: int = Field(2000, ge=200, le=50_000)
+    """Size of the meshfree cloud."""
+    precision: Literal["float32", "float64"] = "float32"
+    """Floating-point type of the filters."""
+    seed: int = Field(0, ge=0)
+    """Seed of every random draw."""
+    anatomy: AnatomySettings = AnatomySettings()
+    forward: ForwardSettings = ForwardSettings()
+    signals: SignalSettings = SignalSettings()
+    model: ModelSettings = ModelSettings()
+    filter: FilterSettings = FilterSettings()
+    findings: FindingSettings = FindingSettings()
+
+
+def flattened(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """{"filter": {"rank": 8}} as {"filter.rank": 8}."""
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        name = prefix + str(key).strip().casefold()
+        flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def resolve_settings(changes: dict[str, Any]) -> Settings:
+    """The defaults with these changes, whose keys may be nested or dotted."""
+    nested = Settings().model_dump()
+    known = flattened(nested)
+    for name, value in flattened(changes).items():
+        if name not in known:
+            in_a_group = [full for full in known if full.endswith(f".{name}")]
+            hint = f" Did you mean '{in_a_group[0]}'?" if in_a_group else did_you_mean(name, known)
+            raise InputError(f"There is no setting '{name}'.{hint} docs/settings.md lists them all.")
+        group, _, key = name.rpartition(".")
+        (nested[group] if group else nested)[key] = value.casefold() if isinstance(value, str) else value
+    try:
+        return Settings.model_validate(nested)
+    except ValidationError as error:
+        problems = (f"Setting {'.'.join(map(str, e['loc']))} is {e['input']!r}: {e['msg']}." for e in error.errors())
+        raise InputError(" ".join(problems)) from None
+
+
+def read_settings_file(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(read_text(path)) or {}
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold lines of the form 'name: value'.")
+    return flattened(content)

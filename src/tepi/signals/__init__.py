@@ -1,0 +1,1 @@
+"""A recording made ready for estimation."""

@@ -1,0 +1,73 @@
+"""The work of each rule."""
+
+import json
+
+import tepi
+from tepi import inputs
+from tepi.anatomy.heart import Heart, build_heart
+from tepi.errors import blaming
+from tepi.estimate.generic import filter_generic_beat
+from tepi.estimate.posterior import Posterior
+from tepi.findings import result
+from tepi.findings.interpret import interpret_filtered
+from tepi.formats import store
+from tepi.formats.results import write_point_cloud, write_posterior
+from tepi.forward.lead_field import LeadField, build_lead_field
+from tepi.signals.beat import Beat
+from tepi.steps.folder import OUTDATED
+from tepi.steps.plan import PARAVIEW, Job
+
+PARAVIEW_MAPS = (
+    *("volume_ml", "segment", "layer", "region", "depth", "fibres"),
+    *("activation_ms", "activation_sd_ms", "apd_ms", "scar", "scar_probability"),
+)
+
+
+def anatomy(job: Job) -> None:
+    surface = inputs.heart_surface(job.subject)
+    with blaming(job.subject.heart):
+        store.save(job.output, build_heart(surface, job.settings.points, job.settings.anatomy))
+
+
+def transfer(job: Job) -> None:
+    heart = store.load(job.upstream["anatomy"], Heart)
+    torso, lungs, electrodes_mm = inputs.surroundings(job.subject, heart.surface)
+    store.save(job.output, build_lead_field(heart, torso, lungs, electrodes_mm, job.settings.forward))
+
+
+def signals(job: Job) -> None:
+    store.save(job.output, inputs.recorded_beat(job.subject, job.settings))
+
+
+def estimate(job: Job) -> None:
+    store.save(job.output, filter_generic_beat(*_problem(job), job.settings))
+
+
+def findings(job: Job) -> None:
+    heart, lead_field, beat = _problem(job)
+    posterior = store.load(job.upstream["estimate"], Posterior)
+    found = interpret_filtered(heart, beat, posterior, lead_field.on_heart, job.settings.findings)
+    datasets = result.datasets(heart, lead_field, beat, posterior, found)
+    provenance = {
+        "subject": job.subject.subject,
+        "estimator": job.settings.estimator,
+        "settings": job.settings.model_dump_json(),
+        "sheet_row": job.subject.model_dump_json(),
+        "input_checksums": json.dumps(job.checksums),
+        "software_version": tepi.__version__,
+        "job_key": job.key,
+    }
+    paraview = job.output.with_name(PARAVIEW)
+    write_point_cloud(paraview, heart.cloud.points_mm, {name: datasets[name] for name in PARAVIEW_MAPS})
+    write_posterior(job.output, datasets, result.attributes(heart, beat, posterior, found) | provenance)
+    for path in (job.output, paraview):
+        path.with_name(path.name + OUTDATED).unlink(missing_ok=True)
+
+
+def _problem(job: Job) -> tuple[Heart, LeadField, Beat]:
+    paths = job.upstream
+    return (
+        store.load(paths["anatomy"], Heart),
+        store.load(paths["transfer"], LeadField),
+        store.load(paths["signals"], Beat),
+    )
