@@ -16,6 +16,9 @@ from tepi.steps.folder import cohort_rows, last_plan
 from tepi.steps.launch import launch
 from tepi.steps.plan import COHORT, make_plan
 
+# The phantoms are easy, so a shorter search will do.
+DEMO_SETTINGS = {"ensemble.searches": 2, "ensemble.rounds": 1}
+
 
 def main(argv: list[str] | None = None) -> int:
     options = _parser().parse_args(argv)
@@ -44,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     settings = argparse.ArgumentParser(add_help=False)
+    settings.set_defaults(defaults={})
     settings.add_argument("--estimator", help="ensemble (the default), rrsr or ukf")
     settings.add_argument("--points", type=int, metavar="N", help="size of the meshfree cloud")
     settings.add_argument("--config", type=Path, metavar="FILE", help="settings, as YAML")
@@ -62,6 +66,9 @@ def _parser() -> argparse.ArgumentParser:
     command(demo, settings, machine).add_argument("--out", type=Path, default=Path("demo"), metavar="DIR")
     command(check, sheet, settings)
     command(status).add_argument("out", type=Path, metavar="DIR")
+    scoring = command(validate)
+    scoring.add_argument("references", type=Path, help="a table of subject, group and truth")
+    scoring.add_argument("out", type=Path, metavar="DIR")
     return parser
 
 
@@ -85,6 +92,7 @@ def demo(options: argparse.Namespace) -> int:
     """Simulate phantom subjects, and reconstruct them."""
     from tepi.phantoms.cohort import write_phantoms
 
+    options.defaults = DEMO_SETTINGS
     _settings(options)
     options.sheet, options.subjects = options.out / ".phantoms" / "subjects.tsv", None
     if not options.sheet.exists():
@@ -102,6 +110,7 @@ def check(options: argparse.Namespace) -> int:
     problems = {name: plan.refused[name] for name in plan.chosen if name in plan.refused}
     for subject in (subject for subject in plan.subjects if subject.subject in plan.runnable):
         try:
+            inputs.landmarks(subject)
             inputs.surroundings(subject, inputs.heart_surface(subject))
             beat = inputs.recorded_beat(subject, plan.settings)
         except InputError as error:
@@ -122,8 +131,23 @@ def status(options: argparse.Namespace) -> int:
     return int(any(row["status"] != "done" for row in rows))
 
 
+def validate(options: argparse.Namespace) -> int:
+    """Score a results folder against known answers."""
+    from tepi.steps.validation import MEASURES, VALIDATION, validate_folder
+
+    if not options.out.is_dir():
+        raise InputError(f"{options.out} is not a folder. Give the one that 'tepi run' had as --out.")
+    groups = validate_folder(options.references, options.out)
+    width = max(8, *(len(group["group"]) + 2 for group in groups))
+    for name in ("group", "subjects", "missing", *MEASURES):
+        if any(cells := [f"{g[name]:.2f}" if isinstance(g.get(name), float) else str(g.get(name, "")) for g in groups]):
+            print(f"{name:16}" + "".join(cell.rjust(width) for cell in cells))
+    print(f"Each subject: {options.out / VALIDATION}")
+    return int(any(group["missing"] for group in groups))
+
+
 def _settings(options: argparse.Namespace) -> Settings:
-    changes = read_settings_file(options.config) if options.config else {}
+    changes = options.defaults | (read_settings_file(options.config) if options.config else {})
     for assignment in options.set:
         name, equals, text = assignment.partition("=")
         try:
@@ -139,12 +163,14 @@ def _settings(options: argparse.Namespace) -> Settings:
 def _line(row: dict[str, Any]) -> str:
     if row["status"] != "done":
         return f"{row['subject']}: {row['status']}" + (f" at {row['step']}" if "step" in row else "")
+    rhythm = f"{row['rhythm']} rhythm, " if "rhythm" in row else ""
+    interval = " ({scar_volume_low_ml:.0f} to {scar_volume_high_ml:.0f})".format(**row) if rhythm else ""
     scar = {
-        "found": f"scar of {row['scar_volume_ml']:.1f} mL, {row['scar_share_of_lv']:.0%} of the LV",
+        "found": f"scar of {row['scar_volume_ml']:.1f} mL{interval}, {row['scar_share_of_lv']:.0%} of the LV",
         "none": "no scar",
         "undetermined": f"scar undetermined ({row['scar_reason']})",
     }
-    return f"{row['subject']}: done, {scar[row['scar_status']]}"
+    return f"{row['subject']}: done, {rhythm}{scar[row['scar_status']]}"
 
 
 def _report_problems(by_subject: dict[str, str]) -> int:

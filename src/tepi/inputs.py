@@ -5,28 +5,31 @@ from pathlib import Path
 
 import numpy as np
 
+from tepi.anatomy.assumed_wall import Landmarks
 from tepi.arrays import Array
 from tepi.errors import InputError, blaming, some
 from tepi.formats.meshes import MM_PER_UNIT, read_triangles
 from tepi.formats.points import read_points
 from tepi.formats.recordings import read_recording
+from tepi.formats.tables import plain
 from tepi.settings import Settings
 from tepi.sheet import Subject
 from tepi.signals.beat import Beat, prepare_beat
 from tepi.surface import Surface, closed_surface
 
+LANDMARK_NAMES = "apex", "base", "rv"
 HEART_SIZE_MM = 30.0, 300.0
 FARTHEST_FROM_TORSO_MM, FARTHEST_FROM_HEART_MM = 30.0, 15.0
 
 
-def read_surface(path: Path, length_unit: str) -> Surface:
+def read_surface(path: Path, length_unit: str, may_be_bowl: bool = False) -> Surface:
     vertices, faces = read_triangles(path)
     with blaming(path):
-        return closed_surface(vertices * MM_PER_UNIT[length_unit], faces)
+        return closed_surface(vertices * MM_PER_UNIT[length_unit], faces, may_be_bowl)
 
 
 def heart_surface(subject: Subject) -> Surface:
-    surface = read_surface(subject.heart, subject.length_unit)
+    surface = read_surface(subject.heart, subject.length_unit, may_be_bowl=True)
     size_mm = np.ptp(surface.vertices_mm, axis=0).max()
     if not HEART_SIZE_MM[0] <= size_mm <= HEART_SIZE_MM[1]:
         raise InputError(
@@ -34,6 +37,16 @@ def heart_surface(subject: Subject) -> Surface:
             f"{HEART_SIZE_MM[1]:g} mm. Set the sheet's length_unit to the files' unit: mm, cm or m."
         )
     return surface
+
+
+def landmarks(subject: Subject) -> Landmarks | None:
+    if not subject.landmarks:
+        return None
+    points = read_points(subject.landmarks, subject.length_unit)
+    by_name = {plain(name): position_mm for name, position_mm in zip(points.names, points.positions_mm)}
+    if missing := [name for name in LANDMARK_NAMES if name not in by_name]:
+        raise InputError(f"{subject.landmarks} has no row named {some(missing)}. It needs {some(LANDMARK_NAMES)}.")
+    return Landmarks(*(by_name[name] for name in LANDMARK_NAMES))
 
 
 def surroundings(subject: Subject, heart: Surface) -> tuple[Surface | None, list[Surface], Array]:

@@ -85,13 +85,24 @@ class FilterSettings(Group):
     """Most that corrections may raise a point, as a share of its predicted potential. The papers have null."""
 
 
+class EnsembleSettings(Group):
+    searches: int = Field(4, ge=1, le=256)
+    """Independent searches on the coarse grid. More find the best explanation more surely."""
+    rounds: int = Field(3, ge=1, le=50)
+    """Rounds of jumps in each search. The length of the later stages follows it."""
+    draws: int = Field(200, ge=100, le=5000)
+    """Joint posterior draws that are stored."""
+    least_model_error: float = Field(0.08, gt=0, le=1)
+    """Smallest error of the whole-beat model that the likelihood may assume, as a share of the signal."""
+
+
 class FindingSettings(Group):
     smallest_scar_share: float = Field(0.03, ge=0, lt=1)
     """Smallest connected scar that is reported, as a share of the wall."""
 
 
 class Settings(Group):
-    estimator: Literal["ukf", "rrsr"] = "rrsr"
+    estimator: Literal["ensemble", "ukf", "rrsr"] = "ensemble"
     """How the posterior is estimated."""
     points: int = Field(2000, ge=200, le=50_000)
     """Size of the meshfree cloud."""
@@ -104,6 +115,7 @@ class Settings(Group):
     signals: SignalSettings = SignalSettings()
     model: ModelSettings = ModelSettings()
     filter: FilterSettings = FilterSettings()
+    ensemble: EnsembleSettings = EnsembleSettings()
     findings: FindingSettings = FindingSettings()
 
 

@@ -6,6 +6,7 @@ import fast_simplification
 import igl
 import numpy as np
 import trimesh
+from scipy.spatial import ConvexHull
 from skimage.measure import marching_cubes
 
 from tepi.arrays import Array
@@ -30,6 +31,11 @@ class Surface:
     @property
     def volume_ml(self) -> float:
         return float(self.mesh.volume) / 1000
+
+    @property
+    def is_nearly_convex(self) -> bool:
+        """True of an epicardium, and not of a wall with cavities."""
+        return self.mesh.volume > 0.75 * ConvexHull(self.vertices_mm).volume
 
     def contains(self, points_mm: Array) -> Array:
         return igl.fast_winding_number(self.vertices_mm, self.faces, np.ascontiguousarray(points_mm, float)) > 0.5
@@ -63,13 +69,15 @@ class Surface:
         return Surface.of(mesh)
 
 
-def closed_surface(vertices_mm: Array, faces: Array) -> Surface:
-    """Weld and wind a file's triangles, and refuse them if they enclose nothing."""
+def closed_surface(vertices_mm: Array, faces: Array, may_be_bowl: bool = False) -> Surface:
+    """Weld and wind a file's triangles, and refuse them if they enclose nothing. A bowl is given a lid."""
     mesh = trimesh.Trimesh(vertices_mm, faces)
     mesh.update_faces((mesh.faces != np.roll(mesh.faces, 1, axis=1)).all(axis=1))
     mesh.remove_unreferenced_vertices()
     edges, uses = np.unique(mesh.edges_sorted, axis=0, return_counts=True)
     if len(rim := edges[uses % 2 == 1]):
+        if may_be_bowl and (lidded := _with_lid(mesh, rim)):
+            return lidded
         where = np.round(mesh.vertices[rim[0, 0]], 1).tolist()
         raise InputError(
             f"the surface is open: {len(rim)} edges border a hole, one of them at {where}. "
@@ -80,6 +88,16 @@ def closed_surface(vertices_mm: Array, faces: Array) -> Surface:
     if mesh.volume < 0:
         mesh.invert()
     return Surface.of(mesh)
+
+
+def _with_lid(mesh: trimesh.Trimesh, rim: Array) -> Surface | None:
+    """None unless there is one wide opening in a surface that is otherwise nearly convex."""
+    rim_mm = mesh.vertices[np.unique(rim)]
+    if len(trimesh.graph.connected_components(rim)) > 1 or np.ptp(rim_mm, axis=0).max() < 0.4 * mesh.extents.max():
+        return None
+    lid = np.column_stack([rim, np.full(len(rim), len(mesh.vertices))])
+    lidded = closed_surface(np.vstack([mesh.vertices, rim_mm.mean(axis=0)]), np.vstack([mesh.faces, lid]))
+    return lidded if lidded.is_nearly_convex else None
 
 
 def level_surface(inside: Array, corner_mm: Array, spacing_mm: float) -> Surface:

@@ -26,3 +26,19 @@ rule transfer:
         runtime=needs.runtime_min("transfer", PLAN.settings),
     shell:
         RUN_STEP
+
+
+rule model:
+    """What the whole-beat model knows of a geometry, and how errors in that geometry would show."""
+    input:
+        upstream,
+    output:
+        ".work/model/{key}.h5",
+    log:
+        "logs/model/{key}.log",
+    threads: threads_for("model")
+    resources:
+        mem_mb=needs.memory_mb("model", PLAN.settings),
+        runtime=needs.runtime_min("model", PLAN.settings),
+    shell:
+        RUN_STEP

@@ -23,7 +23,8 @@ def upstream(wildcards):
 
 
 def threads_for(step):
-    return needs.threads(step, workflow.cores, len({PLAN.jobs[name][step].key for name in PLAN.runnable}))
+    keys = {job.key for name in PLAN.runnable for job in PLAN.jobs[name].values() if job.step == step}
+    return needs.threads(step, workflow.cores, len(keys))
 
 
 workdir: PLAN.out

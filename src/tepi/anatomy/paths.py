@@ -12,15 +12,18 @@ REACH_IN_SPACINGS = 2.1
 
 def wall_paths(heart: Heart) -> Array:
     """Pairs of nodes, each pair once, whose joining line stays in the wall."""
-    nodes_mm, spacing_mm = heart.grid.points_mm, heart.grid_spacing_mm
-    pairs = KDTree(nodes_mm).query_pairs(REACH_IN_SPACINGS * spacing_mm, output_type="ndarray")
-    middles_mm = nodes_mm[pairs].mean(axis=1)
-    kept = heart.surface.contains(middles_mm)
-    # A chord between two nodes of a hollow face passes just outside it.
-    kept[~kept] = heart.surface.distance_mm(middles_mm[~kept]) < 0.15 * spacing_mm
+    pairs = KDTree(heart.grid.points_mm).query_pairs(REACH_IN_SPACINGS * heart.grid_spacing_mm, output_type="ndarray")
     # The cells' own edges make sure that every node can be reached.
     cell_edges = np.sort(heart.grid_cells[:, [0, 1, 0, 2, 0, 3]].reshape(-1, 2), axis=1)
-    return np.unique(np.vstack([pairs[kept], cell_edges]), axis=0)
+    return np.unique(np.vstack([pairs[stays_in_wall(heart, pairs)], cell_edges]), axis=0)
+
+
+def stays_in_wall(heart: Heart, pairs: Array) -> Array:
+    middles_mm = heart.grid.points_mm[pairs].mean(axis=1)
+    kept = heart.surface.contains(middles_mm)
+    # A chord between two nodes of a hollow face passes just outside it.
+    kept[~kept] = heart.surface.distance_mm(middles_mm[~kept]) < 0.15 * heart.grid_spacing_mm
+    return kept
 
 
 def on_endocardium(heart: Heart) -> Array:

@@ -16,6 +16,8 @@ LV_FREE_WALL, SEPTUM, RV_FREE_WALL = 0, 1, 2
 VOXELS_ACROSS = 96
 SURFACE_SAMPLES = 80_000
 BLOOD_POOL_VERTICES = 500
+MOUTH_DEPTH = 0.1
+"""As a share of the heart's size."""
 
 
 @dataclass(frozen=True)
@@ -117,8 +119,7 @@ class Ventricles:
     """Anatomical coordinates for a wall with one cavity or two."""
 
     def __init__(self, chambers: Chambers) -> None:
-        beyond = chambers.beyond_samples()
-        samples_mm = chambers.samples_mm
+        beyond, samples_mm = _with_mouths(chambers), chambers.samples_mm
         self._linings = [KDTree(samples_mm[beyond == cavity]) for cavity in (LV, RV)[: chambers.count]]
         self._epicardium = KDTree(samples_mm[beyond == OUTSIDE])
         self.frame = self._find_frame(chambers)
@@ -178,6 +179,17 @@ class Ventricles:
             to_rv_mm=distances_mm[1],
             to_epicardium_mm=distances_mm[2],
         )
+
+
+def _with_mouths(chambers: Chambers) -> Array:
+    """What lies beyond each sample. A cavity ends a little below its rim, and its lining carries on up to it."""
+    beyond, samples_mm, normals = chambers.beyond_samples(), chambers.samples_mm, chambers.normals
+    lining, outside = np.flatnonzero(beyond != OUTSIDE), np.flatnonzero(beyond == OUTSIDE)
+    gap_mm, nearest = KDTree(samples_mm[lining]).query(samples_mm[outside])
+    alike = np.sum(normals[outside] * normals[lining[nearest]], axis=1) > 0.8
+    carried = alike & (gap_mm < MOUTH_DEPTH * VOXELS_ACROSS * chambers.voxels.spacing_mm)
+    beyond[outside[carried]] = beyond[lining[nearest[carried]]]
+    return beyond
 
 
 def _region(points_mm: Array, distances_mm: Array, nearest_mm: Array) -> Array:

@@ -9,6 +9,7 @@ from tepi.estimate.full_rank import FullRankFilter
 from tepi.estimate.posterior import Posterior
 from tepi.estimate.reduced_rank import ReducedRankFilter, smooth_basis
 from tepi.forward.lead_field import LeadField
+from tepi.models.action_potential import find_plateaus
 from tepi.models.sinus import sinus_model
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
@@ -47,4 +48,8 @@ def filter_generic_beat(heart: Heart, lead_field: LeadField, beat: Beat, setting
     process_variance = tuning.process_variance_per_ms * beat.step_ms
     steps = run_filter(tracker, beat.used_mv / noise_mv, noise_variance, process_variance, beat.step_ms)
     potential, potential_sd = (np.array(series, np.float32) for series in zip(*steps))
-    return Posterior(potential, potential_sd, prior, potential @ transfer_mv.T, prior @ transfer_mv.T, gain)
+    generic = find_plateaus(prior, beat.step_ms)
+    predicted_mv, unfiltered_mv = potential @ transfer_mv.T, prior @ transfer_mv.T
+    return Posterior(
+        potential, potential_sd, generic.activation_ms, predicted_mv, unfiltered_mv, gain, generic.excited_ms
+    )

@@ -1,4 +1,4 @@
-"""What every estimator returns."""
+"""What the estimators return."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,47 @@ from tepi.arrays import Array
 
 
 @dataclass(frozen=True)
+class Draws:
+    """Draws × cloud points, except the last two."""
+
+    activation_ms: Array
+    """For the living tissue that a point stands for."""
+    spread_ms: Array
+    """How much activation varies within that tissue."""
+    recovery_ms: Array
+    height: Array
+    """Of the action potential, 0 in dead tissue."""
+    scar: Array
+    dead: Array
+    electrode_activation_ms: Array
+    """Draws × the leads that have a local activation time."""
+    origin_mm: Array
+
+
+@dataclass(frozen=True)
+class Personalisation:
+    draws: Draws
+    scar_log_odds: float
+    model_error: float
+    doubt: float
+    """1 where the model explains the recording as well as it can; more where it has to strain."""
+    rhythm_probability: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Posterior:
     potential: Array
     """Time × points."""
     potential_sd: Array
-    prior_potential: Array
-    """The beat that the filter ran around, with no filtering."""
+    prior_activation_ms: Array
+    """Of the generic healthy beat, fitted to nothing but the QRS onset."""
     predicted_mv: Array
     """Time × good leads, withheld ones included."""
-    prior_predicted_mv: Array
+    unfiltered_mv: Array
+    """The same for the beat that the filter ran around."""
     gain: float
     """Recorded over modelled amplitude."""
+    prior_excited_ms: Array | None = None
+    """From the papers' filters: how long the generic beat stays excited."""
+    personalisation: Personalisation | None = None
+    """From the ensemble estimator."""

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Tissue
 from tepi.arrays import Array
-from tepi.findings.action_potential import Plateaus
+from tepi.models.action_potential import Plateaus
 
 SMOOTHING_NEIGHBOURS = 7
 # Above this a point moves no cluster centre further, so that a few dead points cannot take a cluster for themselves.

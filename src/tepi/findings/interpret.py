@@ -9,8 +9,8 @@ from tepi.anatomy.heart import Heart
 from tepi.arrays import Array, rms
 from tepi.errors import EstimationError
 from tepi.estimate.posterior import Posterior
-from tepi.findings.action_potential import activation_sd_ms, find_plateaus
 from tepi.findings.clustered_scar import find_scar
+from tepi.models.action_potential import Plateaus, activation_sd_ms, find_plateaus
 from tepi.settings import FindingSettings
 from tepi.signals.beat import Beat
 
@@ -47,7 +47,9 @@ def relative_error(recorded_mv: Array, predicted_mv: Array, axis: int | None = N
 def interpret_filtered(
     heart: Heart, beat: Beat, posterior: Posterior, on_heart: bool, settings: FindingSettings
 ) -> Findings:
-    found, healthy = (find_plateaus(u, beat.step_ms) for u in (posterior.potential, posterior.prior_potential))
+    assert posterior.prior_excited_ms is not None
+    found = find_plateaus(posterior.potential, beat.step_ms)
+    healthy = Plateaus(posterior.prior_activation_ms, posterior.prior_excited_ms, posterior.prior_excited_ms)
     if np.isnan(found.activation_ms).mean() > 0.5:
         raise EstimationError("Most of the wall never activated. Check the QRS onset and the model's settings.")
     scar, score, doubtful = find_scar(heart.cloud, found, healthy, settings.smallest_scar_share)

@@ -8,7 +8,6 @@ from tepi.anatomy.heart import Heart
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array
 from tepi.estimate.posterior import Posterior
-from tepi.findings.action_potential import find_plateaus
 from tepi.findings.interpret import Findings, correlation, relative_error
 from tepi.forward.lead_field import LeadField
 from tepi.signals.beat import Beat
@@ -31,7 +30,7 @@ def datasets(
         "potential_sd": posterior.potential_sd,
         "activation_ms": found.activation_ms,
         "activation_sd_ms": found.activation_sd_ms,
-        "prior_activation_ms": find_plateaus(posterior.prior_potential, beat.step_ms).activation_ms,
+        "prior_activation_ms": posterior.prior_activation_ms,
         "apd_ms": found.apd_ms,
         "scar": found.scar,
         "scar_probability": found.scar_probability,
@@ -67,6 +66,6 @@ def attributes(heart: Heart, beat: Beat, posterior: Posterior, found: Findings) 
         values |= {
             "withheld_correlation": correlation(recorded_mv, posterior.predicted_mv[:, beat.withheld]),
             "withheld_error": relative_error(recorded_mv, posterior.predicted_mv[:, beat.withheld]),
-            "withheld_error_unfiltered": relative_error(recorded_mv, posterior.prior_predicted_mv[:, beat.withheld]),
+            "withheld_error_unfiltered": relative_error(recorded_mv, posterior.unfiltered_mv[:, beat.withheld]),
         }
     return values | found.more_attributes

@@ -30,6 +30,13 @@ def read_attributes(path: Path) -> dict[str, Any]:
         return dict(file.attrs)
 
 
+def read_maps(path: Path) -> dict[str, Any]:
+    """The attributes, and the datasets that hold one value or position per point."""
+    with h5py.File(path, "r", locking=False) as file:
+        maps = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
+        return dict(file.attrs) | {name: item[()] for name, item in maps.items() if not name.startswith("potential")}
+
+
 def write_point_cloud(path: Path, points_mm: Array, maps: dict[str, Array]) -> None:
     cells = [("vertex", np.arange(len(points_mm))[:, None])]
     point_data = {name: values.astype(np.uint8) if values.dtype == bool else values for name, values in maps.items()}

@@ -56,10 +56,11 @@ def build_lead_field(
     return LeadField(electrodes_mm, torso is None, potentials, transfer_mv)
 
 
-def dipole_lead_fields(heart: Heart, potentials: Array) -> Array:
+def dipole_lead_fields(heart: Heart, potentials: Array, every: int = 1) -> Array:
     """∇ψ as grid nodes × 3 × electrodes."""
     integrals = gradient_integrals(heart.grid.points_mm, heart.grid_cells)
-    return np.stack([axis @ potentials for axis in integrals], axis=1) / (1000 * heart.grid.volume_ml[:, None, None])
+    volume_mm3 = 1000 * heart.grid.volume_ml[::every, None]
+    return np.stack([axis[::every] @ potentials / volume_mm3 for axis in integrals], axis=1)
 
 
 def grid_transfer_mv(heart: Heart, potentials: Array, settings: ForwardSettings, share: Array | float = 1.0) -> Array:

@@ -15,7 +15,7 @@ from tepi.phantoms import body
 from tepi.phantoms.simulate import PhantomBeat, PhantomScar, node_at, record, simulate_beat
 from tepi.settings import AnatomySettings, ForwardSettings
 
-FINE_GRID_NODES = 36_000
+FINE_GRID_NODES = 26_000
 BODY_ELECTRODES, EPICARDIAL_ELECTRODES = 120, 170
 PLACEMENT_ERROR_MM = {True: 4.0, False: 1.0}
 

@@ -30,19 +30,21 @@ class Dependence:
     steps: tuple[str, ...] = ()
 
 
-STEPS = {
-    "anatomy": Dependence(("heart", "landmarks", "length_unit"), ("points", "anatomy")),
-    "transfer": Dependence(("torso", "lungs", "electrodes"), ("forward",), ("anatomy",)),
-    "signals": Dependence(
-        (
-            *("signals", "electrodes", "signal_unit", "length_unit", "sampling_rate_hz", "bad_leads"),
-            *("qrs_onset_ms", "end_ms", "rhythm", "pacing_site"),
-        ),
-        ("signals", "seed"),
-    ),
-    "estimate": Dependence((), ("estimator", "precision", "model", "filter"), ("anatomy", "transfer", "signals")),
-    "findings": Dependence(("subject",), tuple(Settings.model_fields), ("anatomy", "transfer", "signals", "estimate")),
-}
+def dependences(settings: Settings) -> dict[str, Dependence]:
+    """The steps that these settings need, each after those that it reads."""
+    surroundings, problem = ("torso", "lungs", "electrodes"), ("anatomy", "transfer", "signals")
+    recording = ("signals", "electrodes", "signal_unit", "length_unit", "sampling_rate_hz", "bad_leads")
+    steps = {
+        "anatomy": Dependence(("heart", "landmarks", "length_unit"), ("points", "anatomy")),
+        "transfer": Dependence(surroundings, ("forward",), ("anatomy",)),
+        "signals": Dependence((*recording, "qrs_onset_ms", "end_ms", "rhythm", "pacing_site"), ("signals", "seed")),
+    }
+    if settings.estimator == "ensemble":
+        steps["model"] = Dependence(surroundings, ("forward",), ("anatomy", "transfer"))
+        steps["estimate"] = Dependence((), ("precision", "ensemble", "filter"), (*problem, "model"))
+    else:
+        steps["estimate"] = Dependence((), ("estimator", "precision", "model", "filter"), problem)
+    return steps | {"findings": Dependence(("subject",), tuple(Settings.model_fields), (*problem, "estimate"))}
 
 
 class Job(BaseModel):
@@ -119,7 +121,7 @@ def make_plan(sheet: Path, out: Path, settings: Settings, names: list[str] | Non
             )
             continue
         own = jobs[subject.subject] = {}
-        for step, needs in STEPS.items():
+        for step, needs in dependences(settings).items():
             files = subject.files(*(column for column in needs.columns if column in PATH_COLUMNS))
             key = _digest(
                 [

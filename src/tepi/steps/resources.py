@@ -20,4 +20,4 @@ def runtime_min(step: str, settings: Settings) -> int:
 
 def threads(step: str, cores: int, subjects: int) -> int:
     """Jobs side by side use cores better than threads do, so a job gets only the cores that no other could use."""
-    return max(cores // max(subjects, 1), 1) if step in ("transfer", "estimate") else 1
+    return max(cores // max(subjects, 1), 1) if step in ("transfer", "model", "estimate") else 1

@@ -7,26 +7,30 @@ from tepi import inputs
 from tepi.anatomy.heart import Heart, build_heart
 from tepi.errors import blaming
 from tepi.estimate.generic import filter_generic_beat
+from tepi.estimate.personalised import personalise
 from tepi.estimate.posterior import Posterior
 from tepi.findings import result
+from tepi.findings.from_draws import interpret_draws
 from tepi.findings.interpret import interpret_filtered
 from tepi.formats import store
 from tepi.formats.results import write_point_cloud, write_posterior
+from tepi.forward.lead_basis import build_lead_basis
 from tepi.forward.lead_field import LeadField, build_lead_field
+from tepi.models.wall_model import SharedModel, build_shared_model
 from tepi.signals.beat import Beat
 from tepi.steps.folder import OUTDATED
 from tepi.steps.plan import PARAVIEW, Job
 
 PARAVIEW_MAPS = (
     *("volume_ml", "segment", "layer", "region", "depth", "fibres"),
-    *("activation_ms", "activation_sd_ms", "apd_ms", "scar", "scar_probability"),
+    *("activation_ms", "activation_sd_ms", "apd_ms", "scar", "scar_probability", "scar_core"),
 )
 
 
 def anatomy(job: Job) -> None:
-    surface = inputs.heart_surface(job.subject)
+    surface, landmarks = inputs.heart_surface(job.subject), inputs.landmarks(job.subject)
     with blaming(job.subject.heart):
-        store.save(job.output, build_heart(surface, job.settings.points, job.settings.anatomy))
+        store.save(job.output, build_heart(surface, job.settings.points, job.settings.anatomy, landmarks))
 
 
 def transfer(job: Job) -> None:
@@ -35,18 +39,32 @@ def transfer(job: Job) -> None:
     store.save(job.output, build_lead_field(heart, torso, lungs, electrodes_mm, job.settings.forward))
 
 
+def model(job: Job) -> None:
+    heart, lead_field = store.load(job.upstream["anatomy"], Heart), store.load(job.upstream["transfer"], LeadField)
+    torso, lungs, _ = inputs.surroundings(job.subject, heart.surface)
+    store.save(
+        job.output, build_shared_model(heart, build_lead_basis(heart, lead_field, torso, lungs, job.settings.forward))
+    )
+
+
 def signals(job: Job) -> None:
     store.save(job.output, inputs.recorded_beat(job.subject, job.settings))
 
 
 def estimate(job: Job) -> None:
-    store.save(job.output, filter_generic_beat(*_problem(job), job.settings))
+    heart, lead_field, beat = _problem(job)
+    if job.settings.estimator == "ensemble":
+        posterior = personalise(heart, store.load(job.upstream["model"], SharedModel), lead_field, beat, job.settings)
+    else:
+        posterior = filter_generic_beat(heart, lead_field, beat, job.settings)
+    store.save(job.output, posterior)
 
 
 def findings(job: Job) -> None:
     heart, lead_field, beat = _problem(job)
     posterior = store.load(job.upstream["estimate"], Posterior)
-    found = interpret_filtered(heart, beat, posterior, lead_field.on_heart, job.settings.findings)
+    interpret = interpret_draws if posterior.personalisation else interpret_filtered
+    found = interpret(heart, beat, posterior, lead_field.on_heart, job.settings.findings)
     datasets = result.datasets(heart, lead_field, beat, posterior, found)
     provenance = {
         "subject": job.subject.subject,
@@ -58,7 +76,9 @@ def findings(job: Job) -> None:
         "job_key": job.key,
     }
     paraview = job.output.with_name(PARAVIEW)
-    write_point_cloud(paraview, heart.cloud.points_mm, {name: datasets[name] for name in PARAVIEW_MAPS})
+    write_point_cloud(
+        paraview, heart.cloud.points_mm, {name: datasets[name] for name in PARAVIEW_MAPS if name in datasets}
+    )
     write_posterior(job.output, datasets, result.attributes(heart, beat, posterior, found) | provenance)
     for path in (job.output, paraview):
         path.with_name(path.name + OUTDATED).unlink(missing_ok=True)

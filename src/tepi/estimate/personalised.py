@@ -1,0 +1,97 @@
+"""The ensemble estimator: personalise the heart from whole beats, then filter around that beat."""
+
+import dataclasses
+
+import numpy as np
+
+from tepi.anatomy.heart import Heart
+from tepi.arrays import Array
+from tepi.estimate.deviation import filter_deviation
+from tepi.estimate.discrepancy import activation_discrepancy_ms
+from tepi.estimate.draws import cell_means, draws_near
+from tepi.estimate.posterior import Draws, Personalisation, Posterior
+from tepi.estimate.problem import Problem, problems
+from tepi.estimate.refinement import Fit
+from tepi.estimate.search import search
+from tepi.estimate.verdict import doubt_in, weigh
+from tepi.forward.lead_field import LeadField
+from tepi.models.prior import Hypothesis, Member
+from tepi.models.wall_model import SharedModel
+from tepi.models.whole_beat import WholeBeat, fall, rise
+from tepi.settings import Settings
+from tepi.signals.beat import Beat
+
+DRAWS_PER_MEMBER, DRAWS_FOR_POTENTIAL = 8, 32
+# The smooth error in activation that is left where the fit is good, as a share of the time that activation takes.
+DISCREPANCY_SHARE, MOST_WIDENING = 0.015, 8.0
+
+
+def personalise(heart: Heart, shared: SharedModel, lead_field: LeadField, beat: Beat, settings: Settings) -> Posterior:
+    levels = problems(heart, shared, lead_field, beat, settings)
+    fits = search(*levels, settings.ensemble, np.random.default_rng(settings.seed))
+    return posterior_from(fits, levels[-1], shared, lead_field, beat, settings)
+
+
+def posterior_from(
+    fits: list[Fit], problem: Problem, shared: SharedModel, lead_field: LeadField, beat: Beat, settings: Settings
+) -> Posterior:
+    heart, rng = problem.prior.heart, np.random.default_rng([settings.seed, 1])
+    doubt = doubt_in(fits[0], problem.prior, settings.ensemble.least_model_error)
+    weights, log_odds = weigh(fits, problem, doubt)
+    best = fits[weights.argmax()]
+    draws = _mixed_draws(problem, fits, weights, settings.ensemble.draws, rng)
+    span_ms = np.ptp(np.quantile(draws.activation_ms[~draws.scar], [0.01, 0.99]))
+    least_sd_ms = DISCREPANCY_SHARE * span_ms * min(doubt, MOST_WIDENING)
+    missed_ms = activation_discrepancy_ms(heart, problem.local, draws.electrode_activation_ms, least_sd_ms, rng)
+    draws = dataclasses.replace(draws, activation_ms=draws.activation_ms + missed_ms)
+
+    model = WholeBeat(problem.prior, shared.leads, settings.forward, beat.step_ms)
+    signals_mv = np.tensordot(
+        weights, [model.signals_mv(model.simulate([fit.member])[0], problem.samples) for fit in fits], 1
+    )
+    signals_mv, gain = beat.referenced(signals_mv), float(np.exp(best.member.values["gain"][0]))
+    mean, variance = _potentials(draws, beat.time_ms, best.member.values["shape"])
+    transfer_mv, used = gain * beat.referenced(lead_field.transfer_mv.T).T, ~beat.withheld
+    deviation, sd = filter_deviation(
+        heart.cloud.points_mm, mean, variance, beat.used_mv - signals_mv[:, used], transfer_mv[used], beat, settings
+    )
+    rhythms = [fit.member.hypothesis.rhythm for fit in fits]
+    generic = Member(Hypothesis("sinus"), problem.prior.of(Hypothesis("sinus")).values())
+    return Posterior(
+        potential=np.clip(mean + deviation, 0, 1),
+        potential_sd=np.sqrt(np.maximum(sd**2, variance)),
+        prior_activation_ms=cell_means(heart) @ model.simulate([generic])[0].times_ms[0],
+        predicted_mv=signals_mv + deviation @ transfer_mv.T,
+        unfiltered_mv=signals_mv,
+        gain=gain,
+        personalisation=Personalisation(
+            draws=draws,
+            scar_log_odds=log_odds,
+            model_error=best.model_error,
+            doubt=doubt,
+            rhythm_probability={name: float(weights @ np.equal(rhythms, name)) for name in problem.prior.rhythms},
+        ),
+    )
+
+
+def _mixed_draws(problem: Problem, fits: list[Fit], weights: Array, count: int, rng: np.random.Generator) -> Draws:
+    """Each fit's share of the draws, spread over the members that it visited, in random order."""
+    counts, parts = np.diff(np.round(count * np.r_[0, np.cumsum(weights)])).astype(int), []
+    for fit, own in zip(fits, counts):
+        members = [fit.member, *fit.visited[::-1]]
+        groups = min(-(-own // DRAWS_PER_MEMBER), len(members))
+        for place, size in enumerate(np.diff(np.linspace(0, own, groups + 1).astype(int))):
+            parts.append(draws_near(problem, members[place * len(members) // groups], fit.hessian, size, rng))
+    order = rng.permutation(count)
+    return Draws(*(np.vstack([getattr(part, f.name) for part in parts])[order] for f in dataclasses.fields(Draws)))
+
+
+def _potentials(draws: Draws, time_ms: Array, shape: Array) -> tuple[Array, Array]:
+    """Time × points: the mean and variance of the action potential."""
+    time_ms, total, squares = time_ms.astype(np.float32)[:, None], np.zeros(1), np.zeros(1)
+    for draw in range(DRAWS_FOR_POTENTIAL):
+        activation_ms, recovery_ms = (ms[draw].astype(np.float32) for ms in (draws.activation_ms, draws.recovery_ms))
+        potential = draws.height[draw] * rise(time_ms - activation_ms, shape) * (1 - fall(time_ms - recovery_ms, shape))
+        total, squares = total + potential, squares + potential**2
+    mean = total / DRAWS_FOR_POTENTIAL
+    return mean.astype(np.float32), np.maximum(squares / DRAWS_FOR_POTENTIAL - mean**2, 0).astype(np.float32)

@@ -1,0 +1,173 @@
+"""One recording set against the whole-beat model, at a chosen number of channels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.spatial import KDTree
+
+from tepi.anatomy.cloud import farthest_points
+from tepi.anatomy.heart import Heart
+from tepi.arrays import Array
+from tepi.estimate.likelihood import Likelihood
+from tepi.forward.lead_basis import LeadBasis
+from tepi.forward.lead_field import LeadField
+from tepi.forward.shape_functions import moving_least_squares
+from tepi.models.prior import Gaussian, Member, Prior
+from tepi.models.sensitivity import Sensitivity
+from tepi.models.wall_model import SharedModel, WallModel
+from tepi.models.whole_beat import Wave, WholeBeat
+from tepi.settings import Settings
+from tepi.signals.beat import Beat
+from tepi.signals.local_activation import local_activation
+
+LOCAL_TIME_SD_MS, LOCAL_TIME_FREEDOM, CLEAR_STEEPNESS = 3.5, 3.0, 0.45
+# The likelihood forgives errors shaped like the recording, and a model with no signal at all would have just those.
+POWER_SD = 0.02
+# Channels and lead basis of the three problems: for the body surface, and for electrograms.
+SIZES = {False: ((16, 16), (16, 32), (16, 48)), True: ((32, 32), (48, 48), (64, 64))}
+COARSE_ERROR_FACTOR = 1.75
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A member, and how well it explains the recording."""
+
+    wave: Wave
+    gaussian: Gaussian
+    standardised: Array
+    sampled: Array
+    """Samples × basis."""
+    residual: Array
+    """Signals, then any local activation times, and last the signals' overall size."""
+    precision: Array
+    cost: float
+    """Negative log of prior times likelihood."""
+    model_error: float
+
+
+@dataclass(frozen=True)
+class LocalTimes:
+    operator: sparse.csr_array
+    """Leads × grid nodes."""
+    time_ms: Array
+    sd_ms: Array
+
+
+def local_times(nodes_mm: Array, lead_field: LeadField, beat: Beat) -> LocalTimes:
+    count = 0 if not lead_field.on_heart else beat.used_mv.shape[1]
+    time_ms, steepness = (values[:count] for values in local_activation(beat))
+    distance_mm, nearest = KDTree(nodes_mm).query(lead_field.electrodes_mm[beat.leads[~beat.withheld]][:count], 3)
+    weights = (distance_mm + 0.5) ** -2.0
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    operator = sparse.csr_array((weights.ravel(), nearest.ravel(), 3 * np.arange(count + 1)), (count, len(nodes_mm)))
+    # A gentle fall may be the far field of other tissue.
+    return LocalTimes(operator, time_ms, LOCAL_TIME_SD_MS * np.clip(CLEAR_STEEPNESS / (steepness + 1e-6), 1, 10) ** 2)
+
+
+class Problem:
+    def __init__(
+        self,
+        heart: Heart,
+        wall: WallModel,
+        leads: LeadBasis,
+        lead_field: LeadField,
+        beat: Beat,
+        settings: Settings,
+        sizes: tuple[int, int],
+        least_error: float,
+    ) -> None:
+        """`leads` are given on the heart's grid. Only the part of them that the channels need is kept."""
+        used = beat.leads[~beat.withheld]
+        if lead_field.on_heart:
+            channels, reach = _electrogram_channels(lead_field.electrodes_mm[used], sizes[0]), None
+        else:
+            channels, reach = _body_channels(leads.mixing[0][:, used], sizes[0])
+        mixing = leads.mixing[:, :, used] @ channels
+        kept = linalg.svd(np.hstack([10 * mixing[0], *mixing[1:]]), full_matrices=False)[0]
+        kept = kept[:, : sizes[1]]
+        self.prior, self.samples = Prior(heart, wall, beat, len(mixing) - 1), len(beat.time_ms)
+        narrowed = LeadBasis(leads.potentials @ kept, kept.T @ mixing)
+        self.model = WholeBeat(self.prior, narrowed, settings.forward, beat.step_ms)
+        self.likelihood = Likelihood(beat, channels, reach, least_error)
+        self.local = local_times(heart.grid.points_mm, lead_field, beat)
+        self._sensitivity = Sensitivity(self.model)
+
+    def attempt(self, member: Member) -> Trial:
+        return self.judge(self.model.simulate([member])[0])
+
+    def judge(self, wave: Wave) -> Trial:
+        values, gaussian = wave.member.values, self.prior.of(wave.member.hypothesis)
+        sampled = np.sum(
+            self.likelihood.sampler @ (self.model.responses(self.samples, values["shape"]) @ wave.binned), 0
+        )
+        modelled = sampled @ self.model.mixing(values)
+        residual = self.likelihood.residual(modelled)
+        too_weak = np.log(np.linalg.norm(self.likelihood.recorded) / np.linalg.norm(modelled)) / POWER_SD
+        cost, precision, model_error = self.likelihood.judge(residual)
+        late = (self.local.time_ms - self.local.operator @ wave.times_ms[0]) / self.local.sd_ms
+        standardised = gaussian.standardised(values)
+        cost += (LOCAL_TIME_FREEDOM + 1) / 2 * np.log1p(late**2 / LOCAL_TIME_FREEDOM).sum()
+        precision = np.r_[precision.ravel(), (LOCAL_TIME_FREEDOM + 1) / (LOCAL_TIME_FREEDOM + late**2), 1]
+        cost += gaussian.cost(standardised)[0] + too_weak**2 / 2
+        return Trial(
+            wave, gaussian, standardised, sampled, np.r_[residual.ravel(), late, too_weak], precision, cost, model_error
+        )
+
+    def arrival_tangents(self, trial: Trial) -> Array:
+        """Nodes × values: the derivatives of activation time."""
+        return self._sensitivity(trial.wave, trial.gaussian.slices, self.likelihood.sampler)[1]
+
+    def jacobian(self, trial: Trial) -> Array:
+        """Residuals × standardised values: how much of each residual a step in each value explains."""
+        values, slices, mixing = trial.wave.member.values, trial.gaussian.slices, self.model.lead_mixing
+        by_basis, arrival = self._sensitivity(trial.wave, slices, self.likelihood.sampler)
+        mixed = self.model.mixing(values).astype(np.float32)
+        signals = np.empty((mixed.shape[1], len(by_basis), len(trial.standardised)), np.float32)
+        signals[..., : by_basis.shape[1]] = np.tensordot(mixed, by_basis, (0, 2))
+        signals[..., slices["gain"].start] = (trial.sampled @ mixed).T
+        signals[..., slices["geometry"]] = np.exp(values["gain"][0]) * (trial.sampled @ mixing[1:]).T
+        result = np.zeros((len(trial.residual), signals.shape[2]), np.float32)
+        local = signals.shape[0] * signals.shape[1]
+        np.matmul(self.likelihood.rotation, signals, out=result[:local].reshape(signals.shape))
+        result[local:-1, : slices["scars"].stop] = (self.local.operator @ arrival)[
+            :, : slices["scars"].stop
+        ] / self.local.sd_ms[:, None]
+        modelled = (trial.sampled @ mixed).T
+        result[-1] = np.tensordot(modelled, signals, 2) / np.sum(modelled**2) / POWER_SD
+        result *= trial.gaussian.sd.astype(np.float32)
+        return result
+
+
+def problems(
+    heart: Heart, shared: SharedModel, lead_field: LeadField, beat: Beat, settings: Settings
+) -> tuple[Problem, Problem, Problem]:
+    """The recording three times over: cheap for searching, fine for refining, and in full for the last word."""
+    coarse, error, sizes = heart.coarsened(), settings.ensemble.least_model_error, SIZES[lead_field.on_heart]
+    thinned = moving_least_squares(heart.grid.points_mm, coarse.grid.points_mm) @ shared.leads.potentials
+    on_coarse, on_fine = (
+        (coarse, shared.coarse, LeadBasis(thinned, shared.leads.mixing)),
+        (heart, shared.fine, shared.leads),
+    )
+    return (
+        Problem(*on_coarse, lead_field, beat, settings, sizes[0], COARSE_ERROR_FACTOR * error),
+        Problem(*on_fine, lead_field, beat, settings, sizes[1], error),
+        Problem(*on_fine, lead_field, beat, settings, sizes[2], error),
+    )
+
+
+def _body_channels(stated: Array, count: int) -> tuple[Array, Array]:
+    """The patterns on the body that the heart drives most strongly, and the share of its power that each gets."""
+    strength = np.linalg.norm(stated - stated.mean(axis=1, keepdims=True), axis=0)
+    # Electrodes close to the heart suffer most from being misplaced.
+    weights = np.diag((1 + (strength / np.median(strength)) ** 2) ** -0.5)
+    weights -= weights**2 @ np.ones_like(weights) @ weights / np.sum(weights**2)
+    _, sizes, patterns = linalg.svd(stated @ weights, full_matrices=False)
+    count = min(count, len(strength) - 1)
+    return weights @ patterns[:count].T, sizes[:count] ** 2 / np.sum(sizes**2)
+
+
+def _electrogram_channels(electrodes_mm: Array, count: int) -> Array:
+    """An even spread of the leads, against the average of them all."""
+    chosen = KDTree(electrodes_mm).query(farthest_points(electrodes_mm, min(count, len(electrodes_mm))))[1]
+    return np.eye(len(electrodes_mm))[:, chosen] - 1 / len(electrodes_mm)

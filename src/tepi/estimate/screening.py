@@ -1,0 +1,71 @@
+"""Cheap ways to tell which of many members deserve refinement. Each member costs one beat."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+
+from tepi.arrays import Array, unit
+from tepi.estimate.problem import Problem, Trial
+from tepi.estimate.refinement import LARGEST_STEP_SD
+from tepi.models.prior import Member
+from tepi.models.whole_beat import BIN_COUNT, Sources, Wave, rise
+
+BATCH = 16
+LOG_STRETCHES = 0.1 * np.arange(-3, 4)
+ADJUSTMENT_DAMPING = 3.0
+
+
+def best_by_qrs(problem: Problem, members: list[Member], count: int) -> list[Member]:
+    """The members whose QRS best matches the recording, each given the overall speed and gain that suit it."""
+    model, likelihood, onset_ms = problem.model, problem.likelihood, problem.prior.timing.qrs_onset_ms
+    in_qrs, stretches = likelihood.centres_ms < problem.prior.timing.qrs_end_ms + 20, np.exp(LOG_STRETCHES)
+    # Weak channels tell beats apart best, so they are turned up.
+    emphasis = (np.linalg.norm(likelihood.recorded[in_qrs], axis=0) + 1e-12) ** -0.4
+    recorded = (likelihood.recorded[in_qrs] * emphasis).ravel()
+    bins_ms = model.bins[0, 0] + model.bins[0, 1] * np.arange(BIN_COUNT) - onset_ms
+    since_ms = model.step_ms * np.arange(problem.samples)[:, None] - onset_ms - stretches[:, None, None] * bins_ms
+    responses = (likelihood.sampler[in_qrs] @ rise(since_ms, np.log([2.0]))).astype(np.float32)
+    mixing, found = (model.lead_mixing[0] * emphasis).astype(np.float32), []
+    for wave in _waves(problem, members, model.sources(members[0].values)):
+        modelled = (responses @ (wave.binned[0] @ mixing)).reshape(len(stretches), -1)
+        passing_ms = onset_ms + np.outer(stretches, problem.local.operator @ wave.times_ms[0] - onset_ms)
+        mistimed = np.log1p(((problem.local.time_ms - passing_ms) / (4 * problem.local.sd_ms)) ** 2)
+        match = unit(modelled) @ unit(recorded) - mistimed.sum(axis=1) / max(mistimed.shape[1], 1)
+        best, values = match.argmax(), {name: wave.member.values[name].copy() for name in ("slowness", "lining")}
+        for block in values.values():
+            block[0] += LOG_STRETCHES[best]
+        gain = np.log([np.linalg.norm(recorded) / np.linalg.norm(modelled[best])])
+        found.append((-match[best], wave.member.changed(gain=gain, **values)))
+    return _best(found, count)
+
+
+def best_jumps(problem: Problem, parent: Member, jumps: list[Member], count: int) -> list[Member]:
+    """The jumps that would fit best once all values but the scars' had adjusted, as they would about the parent."""
+    base = problem.attempt(parent)
+    jacobian, precision = problem.jacobian(base)[:, _not_scars(base)], base.precision.astype(np.float32)
+    factor = linalg.cho_factor(
+        jacobian.T @ (precision[:, None] * jacobian) + ADJUSTMENT_DAMPING * np.eye(len(jacobian.T))
+    )
+    found = []
+    for trial in map(problem.judge, _waves(problem, jumps, base.wave.sources)):
+        moved, free = trial.standardised.copy(), _not_scars(trial)
+        downhill = (precision * trial.residual).astype(np.float32) @ jacobian - moved[free]
+        step = linalg.cho_solve(factor, downhill)
+        cost = precision @ trial.residual**2 + moved @ moved - step @ downhill
+        moved[free] += step * min(1, LARGEST_STEP_SD / np.abs(step).max())
+        found.append((cost, Member(trial.wave.member.hypothesis, trial.gaussian.values(moved))))
+    return _best(found, count)
+
+
+def _waves(problem: Problem, members: list[Member], sources: Sources) -> Iterator[Wave]:
+    for start in range(0, len(members), BATCH):
+        yield from problem.model.simulate(members[start : start + BATCH], sources)
+
+
+def _not_scars(trial: Trial) -> Array:
+    return np.delete(np.arange(len(trial.standardised)), trial.gaussian.slices["scars"])
+
+
+def _best(costed: list[tuple[float, Member]], count: int) -> list[Member]:
+    return [member for _, member in sorted(costed, key=lambda pair: pair[0])[:count]]

@@ -1,0 +1,97 @@
+"""The search for the peaks of the posterior.
+
+Independent searches on the coarse grid start from fresh prior draws, so that one early mistake cannot lead them
+all. Their best fits then compete on the fine grid. Beats with and without scar get the same effort throughout,
+since the verdict on scar compares the two.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from numpy.random import Generator
+
+from tepi.compute.workers import run_tasks
+from tepi.estimate import proposals
+from tepi.estimate.problem import Problem
+from tepi.estimate.refinement import Fit, refine
+from tepi.estimate.screening import best_by_qrs, best_jumps
+from tepi.estimate.verdict import HANDICAPS
+from tepi.models.prior import Member, Prior
+from tepi.settings import EnsembleSettings
+
+# Prior draws, and how many of them are refined.
+FIRST_DRAWS = {"sinus": (160, 4), "lbbb": (40, 2), "rbbb": (40, 2), "paced": (300, 4)}
+JUMPS = 32
+# A rhythm this much less probable than the best, in log, is dropped. A scar can hide more than a hundred.
+HOPELESS = 150.0
+FINALISTS = {0: 2, 1: 3}
+
+
+def search(coarse: Problem, fine: Problem, full: Problem, settings: EnsembleSettings, rng: Generator) -> list[Fit]:
+    """Fits on the fine grid, the most probable first."""
+    firsts = run_tasks(partial(_first_fit, coarse), coarse.prior.rhythms, rng, "trying rhythms")
+    starts = _starts(_ranked(firsts), settings.searches)
+    leaders = run_tasks(partial(_search_coarsely, coarse, max(settings.rounds - 1, 1)), starts, rng, "searching")
+    members = [fine.prior.adopted(fit.member) for fits in leaders for fit in fits]
+    fits = run_tasks(lambda member, rng: refine(fine, member, rng, 3, 3), members, rng, "refining")
+    for _ in range(settings.rounds - 1):
+        parents = [fit.member for fit in [*_ranked(fits, 0)[:1], *_ranked(fits, 1)[:2]]]
+        fits += [fit for found in run_tasks(partial(_jump, fine), parents, rng, "refining") for fit in found]
+    finalists = [fit.member for scars, count in FINALISTS.items() for fit in _ranked(fits, scars)[:count]]
+    if _ranked(fits, 1)[0].evidence_cost < _ranked(fits, 0)[0].evidence_cost - HANDICAPS[0]:
+        parent = _ranked(fits)[0].member
+        finalists += _tried(fine, parent, proposals.with_added_scar, rng, 1)
+    shaken = 5 * settings.rounds
+    return _ranked(run_tasks(lambda member, rng: refine(full, member, rng, shaken, 4), finalists, rng, "exploring"))
+
+
+def _starts(firsts: list[Fit], count: int) -> list[Fit | str]:
+    """A fit of each rhythm that has hope, then fresh starts for those rhythms in turn."""
+    hopeful = [fit for fit in firsts if fit.evidence_cost < firsts[0].evidence_cost + HOPELESS][: max(count // 2, 1)]
+    rhythms = [fit.member.hypothesis.rhythm for fit in hopeful]
+    return [*hopeful, *(rhythms[turn % len(rhythms) * (turn > 1)] for turn in range(count - len(hopeful)))]
+
+
+def _first_fit(problem: Problem, rhythm: str, rng: Generator) -> Fit:
+    draws, kept = FIRST_DRAWS[rhythm]
+    members = best_by_qrs(problem, [proposals.drawn(problem.prior, rhythm, rng) for _ in range(draws)], kept)
+    return _winner(problem, members, rng)
+
+
+def _search_coarsely(problem: Problem, rounds: int, start: Fit | str, rng: Generator) -> list[Fit]:
+    """The best fit without scar, and the best two with one."""
+    fits = [_first_fit(problem, start, rng) if isinstance(start, str) else start]
+    for _ in range(rounds):
+        for scars in (0, 1):
+            fits += _jump(problem, _ranked(fits, scars)[0].member, rng)
+    return [*_ranked(fits, 0)[:1], *_ranked(fits, 1)[:2]]
+
+
+def _jump(problem: Problem, parent: Member, rng: Generator) -> list[Fit]:
+    """The best jump that keeps the number of scars, and the best that changes it."""
+    prior, moved = problem.prior, _tried(problem, parent, proposals.with_moved_sites, rng, 2)
+    if not parent.hypothesis.scars:
+        scarred = _tried(problem, parent, proposals.with_added_scar, rng, 4)
+        return [_winner(problem, moved, rng), _winner(problem, scarred, rng)]
+    fresh = [
+        proposals.with_scars_of(proposals.drawn(prior, parent.hypothesis.rhythm, rng), parent) for _ in range(JUMPS)
+    ]
+    moved += [*best_by_qrs(problem, fresh, 1), *_tried(problem, parent, proposals.with_nudged_scar, rng, 1)]
+    return [_winner(problem, moved, rng), refine(problem, proposals.without_scar(parent), rng, 2, 3)]
+
+
+def _tried(
+    problem: Problem, parent: Member, jump: Callable[[Prior, Member, Generator], Member], rng: Generator, count: int
+) -> list[Member]:
+    return best_jumps(
+        problem, parent, [jump(problem.prior, parent, rng) for _ in range(JUMPS // 2 * min(count, 3))], count
+    )
+
+
+def _winner(problem: Problem, members: list[Member], rng: Generator) -> Fit:
+    fits = sorted((refine(problem, member, rng, 0, 3) for member in members), key=lambda fit: fit.cost)
+    return _ranked([refine(problem, fit.member, rng, 3, 3) for fit in fits[: max(len(fits) // 2, 1)]])[0]
+
+
+def _ranked(fits: list[Fit], scar_count: int | None = None) -> list[Fit]:
+    return sorted((fit for fit in fits if scar_count in (None, fit.scar_count)), key=lambda fit: fit.evidence_cost)

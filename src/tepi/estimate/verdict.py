@@ -1,0 +1,53 @@
+"""How far the fits with scar outweigh those without, allowing for all that the model gets wrong.
+
+With an imperfect model a scar always buys some fit, and buys more the worse the model is. So the Bayes factor is
+discounted by a handicap, and both it and the differences between peaks are divided by a measure of doubt.
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+from tepi.arrays import Array
+from tepi.estimate.problem import Problem
+from tepi.estimate.refinement import Fit
+from tepi.models.prior import Prior
+from tepi.models.whole_beat import WholeBeat
+
+# In log probability: what a needless scar may gain. A small one can mimic local errors of the model, and gains more.
+SCAR_SHARES, HANDICAPS = (0.06, 0.1), (24.0, 6.0)
+ODDS_TEMPERATURE, PEAK_TEMPERATURE = 2.0, 15.0
+# Neighbouring electrograms share their errors, which the likelihood takes as independent.
+INDEPENDENT_ELECTROGRAMS = 32
+ASSUMED_WALL_DOUBT = 3.0
+
+
+def doubt_in(fit: Fit, prior: Prior, least_error: float) -> float:
+    """How much more error there is than expected: left in the signals, times taken up by moving the geometry."""
+    gaussian = prior.of(fit.member.hypothesis)
+    strain = gaussian.standardised(fit.member.values)[gaussian.slices["geometry"]]
+    return float((fit.model_error / least_error) ** 2 * max(strain @ strain / max(len(strain), 1), 1))
+
+
+def weigh(fits: list[Fit], problem: Problem, doubt: float) -> tuple[Array, float]:
+    """Each fit's share of the posterior, and the log odds that there is any scar."""
+    model, electrograms = problem.model, min(len(problem.local.time_ms), len(problem.likelihood.rotation))
+    doubt *= (1 + electrograms / INDEPENDENT_ELECTROGRAMS) * (ASSUMED_WALL_DOUBT if model.heart.wall_assumed else 1)
+    counts, costs = np.array([fit.scar_count for fit in fits]), np.array([fit.evidence_cost for fit in fits]) / doubt
+    handicapped = costs + [_handicap(fit, model) for fit in fits]
+    log_odds = float(handicapped[counts == 0].min() - handicapped[counts > 0].min()) / ODDS_TEMPERATURE
+    likeliest_count, weights = counts[counts > 0][handicapped[counts > 0].argmin()], np.zeros(len(fits))
+    for count, share in zip((0, likeliest_count), softmax([0, log_odds])):
+        weights[counts == count] = share * softmax(-costs[counts == count] / PEAK_TEMPERATURE)
+    return weights, log_odds
+
+
+def _handicap(fit: Fit, model: WholeBeat) -> float:
+    volume_ml = model.heart.grid.volume_ml
+    shares = [
+        [
+            volume_ml[effect.nodes[effect.inside_mm[0] > 0]].sum() / volume_ml.sum()
+            for effect in model.scar_effects(member)
+        ]
+        for member in (fit.member, *fit.visited)
+    ]
+    return float(np.interp(np.mean(shares, axis=0), SCAR_SHARES, HANDICAPS).sum())

@@ -1,0 +1,127 @@
+"""A few lead fields that span the real ones, whatever the errors in the stated geometry.
+
+The true lead fields are written Φ (C₀ + Σ ηₘ Cₘ), with η standard normal. Signals are worked out once, for the
+columns of Φ, so that moving the heart or adding lungs afterwards is a small matrix product.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import svds
+from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
+
+from tepi.anatomy.heart import Heart
+from tepi.anatomy.voxels import Voxels
+from tepi.arrays import Array
+from tepi.forward.boundary_elements import Interface, lead_potentials
+from tepi.forward.lead_field import LeadField, conductor, dipole_lead_fields
+from tepi.forward.shape_functions import moving_least_squares
+from tepi.progress import progress
+from tepi.settings import ForwardSettings
+from tepi.surface import Surface
+
+BASIS_SIZE = 48
+SHIFT_SD_MM, TURN_SD_DEG = 4.0, 4.0
+# Lungs, fat and vessels that the sheet does not give: a smooth relative change of the torso's conductivity.
+TISSUE_SD, TISSUE_LENGTH_MM, TISSUE_MODES, TISSUE_SAMPLES = 0.7, 45.0, 24, 350
+
+
+@dataclass(frozen=True)
+class LeadBasis:
+    potentials: Array
+    """Grid nodes × basis: Φ."""
+    mixing: Array
+    """(1 + errors) × basis × electrodes: C₀, then each Cₘ."""
+
+
+def build_lead_basis(
+    heart: Heart, lead_field: LeadField, torso: Surface | None, lungs: list[Surface], settings: ForwardSettings
+) -> LeadBasis:
+    stated = lead_field.potentials
+    if torso is None:
+        # Each electrogram sees its own patch of wall, so there is nothing to compress.
+        return LeadBasis(stated, np.eye(stated.shape[1])[None])
+    # The changes are smooth, so the coarse grid will do.
+    coarse, electrodes_mm = heart.coarsened(), lead_field.electrodes_mm
+    changes = [
+        *_placement_changes(coarse, electrodes_mm, torso, lungs, settings),
+        *_tissue_changes(coarse, electrodes_mm, conductor(heart, torso, lungs, settings)),
+    ]
+    refined = moving_least_squares(coarse.grid.points_mm, heart.grid.points_mm)
+    channels = linalg.svd(stated - stated.mean(axis=1, keepdims=True), full_matrices=False)[2][:BASIS_SIZE]
+    centred = channels - channels.mean(axis=1, keepdims=True)
+    columns = np.hstack([stated @ centred.T, *(refined @ (change @ centred.T) for change in changes)], dtype=np.float32)
+    sampled = dipole_lead_fields(heart, columns, every=6).reshape(-1, columns.shape[1]).astype(np.float32)
+    _, sizes, directions = svds(sampled, BASIS_SIZE, random_state=0)
+    mixing = (sizes[:, None] * directions).reshape(BASIS_SIZE, -1, len(channels)).transpose(1, 0, 2) @ centred
+    return LeadBasis(columns @ directions.T / sizes, mixing)
+
+
+def _placement_changes(
+    heart: Heart, electrodes_mm: Array, torso: Surface, lungs: list[Surface], settings: ForwardSettings
+) -> list[Array]:
+    """One standard deviation of each shift and turn of the heart, of its blood's extent and of its conductivity."""
+    nodes_mm, stated = heart.grid.points_mm, conductor(heart, torso, lungs, settings)
+    centre_mm, half = nodes_mm.mean(axis=0), 0.5
+    pools = {id(pool) for pool in heart.blood.pools}
+
+    def moved(motion: Array) -> tuple[list[Interface], Array]:
+        turn = Rotation.from_rotvec(half * TURN_SD_DEG * motion[3:] @ heart.frame.axes, degrees=True)
+
+        def move(points_mm: Array) -> Array:
+            return turn.apply(points_mm - centre_mm) + centre_mm + half * SHIFT_SD_MM * motion[:3] @ heart.frame.axes
+
+        return [
+            dataclasses.replace(part, surface=Surface(move(part.surface.vertices_mm), part.surface.faces))
+            if id(part.surface) in pools
+            else part
+            for part in stated
+        ], move(nodes_mm)
+
+    thinner = settings.model_copy(update={"blood_s_per_m": 0.75 * settings.blood_s_per_m})
+    shorter = dataclasses.replace(heart, blood=heart.blood_to_valves)
+    cases = [(stated, nodes_mm), *map(moved, np.eye(6))]
+    cases += [
+        (conductor(heart, torso, lungs, thinner), nodes_mm),
+        (conductor(shorter, torso, lungs, settings), nodes_mm),
+    ]
+    solved = [lead_potentials(parts, electrodes_mm, at_mm) for parts, at_mm in progress(cases, "moving the heart")]
+    changes = [(potentials - solved[0]) * scale for potentials, scale in zip(solved[1:], [1 / half] * 6 + [1, 1])]
+    return [change - change.mean(axis=0) for change in changes]
+
+
+def _tissue_changes(heart: Heart, electrodes_mm: Array, interfaces: list[Interface]) -> list[Array]:
+    """The largest first-order effects of uneven conductivity: δψ(x) = −∫ δσ(r) ∇G(x, r) · ∇ψ(r) dV."""
+    torso, nodes_mm = interfaces[0].surface, heart.grid.points_mm
+    # Tissue far from the heart matters little, and would use up the samples.
+    centre_mm, reach_mm = nodes_mm.mean(axis=0), 1.8 * heart.frame.length_mm
+    spacing_mm = (min(1000 * torso.volume_ml, 3 * reach_mm**3) / TISSUE_SAMPLES) ** (1 / 3)
+    samples_mm = Voxels.around(centre_mm + np.outer([-1, 1], np.full(3, reach_mm)), spacing_mm).centres_mm()
+    samples_mm = samples_mm[torso.contains(samples_mm) & (np.linalg.norm(samples_mm - centre_mm, axis=1) < reach_mm)]
+    for surface in (heart.surface, *(part.surface for part in interfaces)):
+        samples_mm = samples_mm[surface.distance_mm(samples_mm) > 0.3 * spacing_mm]
+    for surface in (heart.surface, *heart.blood.pools):
+        samples_mm = samples_mm[~surface.contains(samples_mm)]
+    if not len(samples_mm):
+        return []
+    probes_mm = (samples_mm[:, None] + np.vstack([np.zeros(3), np.eye(3)])).reshape(-1, 3)
+
+    def slopes(potentials: Array) -> Array:
+        by_probe = potentials.reshape(len(samples_mm), 4, -1)
+        return (by_probe[:, 1:] - by_probe[:, :1]).astype(np.float32)
+
+    lead = slopes(lead_potentials(interfaces, electrodes_mm, probes_mm))
+    lead -= lead.mean(axis=2, keepdims=True)
+    green = slopes(lead_potentials(interfaces, probes_mm, nodes_mm).T)
+    green -= green.mean(axis=2, keepdims=True)
+    flat_lead, flat_green = (field.reshape(3 * len(samples_mm), -1) for field in (lead, green))
+    overlap = (flat_lead @ flat_lead.T) * (flat_green @ flat_green.T)
+    overlap = overlap.reshape(len(samples_mm), 3, len(samples_mm), 3).sum(axis=(1, 3))
+    variances, shapes = linalg.eigh(np.exp(-cdist(samples_mm, samples_mm, "sqeuclidean") / (2 * TISSUE_LENGTH_MM**2)))
+    root = shapes * np.sqrt(np.maximum(variances, 0))
+    patterns = (root @ linalg.eigh(root.T @ overlap @ root)[1][:, ::-1][:, :TISSUE_MODES]).T
+    scale = TISSUE_SD * interfaces[0].inside_s_per_m * spacing_mm**3
+    return [flat_green.T @ (np.repeat(scale * p, 3)[:, None] * flat_lead).astype(np.float32) for p in patterns]

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+
+from tepi.compute import whole_beat as kernel
+from tepi.compute.tangents import binned_products
+from tepi.estimate import proposals
+from tepi.estimate.problem import Problem
+from tepi.forward.lead_basis import LeadBasis
+from tepi.forward.lead_field import grid_transfer_mv
+from tepi.models import scar
+from tepi.models.prior import Member
+from tepi.models.wall_model import build_wall_model
+from tepi.models.whole_beat import WholeBeat, fall, rise
+from tepi.settings import Settings
+from tepi.signals.beat import Beat
+from tepi.signals.timing import Timing
+
+SAMPLES = 450
+
+
+@pytest.fixture(scope="module")
+def leads(body_field):
+    count = body_field.potentials.shape[1]
+    return LeadBasis(body_field.potentials, np.eye(count) + np.r_[0, 0.05][:, None, None] * np.eye(count)[::-1])
+
+
+@pytest.fixture(scope="module")
+def problem(heart, body_field, leads):
+    count = body_field.potentials.shape[1]
+    signals_mv = np.random.default_rng(0).normal(0, 0.2, (SAMPLES, count))
+    beat = Beat(
+        signals_mv, np.arange(count), [], np.zeros(count, bool), np.full(count, 0.2), 1, 0, Timing(30, 120, 330)
+    )
+    return Problem(heart, build_wall_model(heart, 0.3), leads, body_field, beat, Settings(), (16, 16), 0.1)
+
+
+def scarred(problem, rhythm, seed):
+    rng = np.random.default_rng(seed)
+    return proposals.with_added_scar(problem.prior, proposals.drawn(problem.prior, rhythm, rng), rng)
+
+
+@pytest.mark.parametrize("seed, rhythm", [(0, "sinus"), (1, "lbbb"), (2, "rbbb"), (3, "paced")])
+def test_arrival_times_equal_scipys_shortest_paths(problem, rhythm, seed):
+    wave, wall = problem.model.simulate([scarred(problem, rhythm, seed)])[0], problem.model.wall
+    fields, (along, across, _) = wave.fields[:, :, None].astype(float), problem.model.scalars(wave.member.values)
+    on_fibre, aside, length, share = wall.paths.transpose(1, 0, 2)
+    on_fibre = fields[kernel.TURN_COS] * on_fibre + fields[kernel.TURN_SIN] * aside
+    muscle = fields[kernel.SLOWNESS] * np.sqrt((along * on_fibre) ** 2 + across**2 * (length**2 - on_fibre**2))
+    crossing = (1 - share) * muscle + share * np.minimum(fields[kernel.LINING_SLOWNESS] * length, muscle)
+    graph = sparse.csr_array((crossing.ravel(), wall.targets.ravel(), kernel.LINKS * np.arange(len(crossing) + 1)))
+    sites = np.flatnonzero(np.isfinite(wave.fields[kernel.START]))
+    expected = np.min(dijkstra(graph, indices=sites) + fields[kernel.START, sites], axis=0)
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(wave.times_ms[0], expected, rtol=1e-4)
+
+
+def test_signals_equal_the_transfer_matrix_applied_to_every_action_potential(problem, heart, body_field, leads):
+    settings, member = Settings().forward, scarred(problem, "sinus", 1)
+    member = member.changed(helix=np.zeros(4), anisotropy=np.zeros(1), strength=np.zeros(4))
+    model = WholeBeat(problem.prior, leads, settings, 1.0)
+    wave, time_ms, shape = model.simulate([member])[0], np.arange(SAMPLES)[:, None], member.values["shape"]
+    potential = rise(time_ms - wave.times_ms[0], shape) - fall(time_ms - wave.times_ms[1], shape)
+    transfer_mv = grid_transfer_mv(heart, body_field.potentials, settings, wave.fields[kernel.SHARE])
+    expected = wave.fields[kernel.AMPLITUDE] * potential @ transfer_mv
+    assert wave.fields[kernel.SHARE].min() < 0.2
+    assert np.linalg.norm(model.signals_mv(wave, SAMPLES) - expected) < 0.02 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("rhythm", ["sinus", "paced"])
+def test_derivatives_match_finite_differences(problem, rhythm, rng):
+    trial = problem.attempt(scarred(problem, rhythm, 2))
+    jacobian, gaussian = problem.jacobian(trial), trial.gaussian
+
+    def residual(step):
+        return problem.attempt(
+            Member(trial.wave.member.hypothesis, gaussian.values(trial.standardised + step))
+        ).residual
+
+    for name, place in gaussian.slices.items():
+        step = np.zeros(len(gaussian.mean))
+        step[place] = 0.005 * rng.normal(size=place.stop - place.start)
+        expected = (residual(-step) - residual(step)) / 2
+        # Paths switch within any finite step, most of all at the edge of a scar or an onset site.
+        limit = 0.25 if name in ("scars", "sites", "reach") else 0.08
+        assert np.linalg.norm(jacobian @ step - expected) < limit * np.linalg.norm(expected), name
+
+
+def test_a_bundle_branch_block_delays_its_own_ventricle(problem, heart, rng):
+    in_rv = heart.grid.segment > 17
+
+    def rv_lag_ms(rhythm):
+        waves = problem.model.simulate([proposals.drawn(problem.prior, rhythm, rng) for _ in range(10)])
+        return np.mean([wave.times_ms[0, in_rv].mean() - wave.times_ms[0, ~in_rv].mean() for wave in waves])
+
+    assert rv_lag_ms("lbbb") < -10
+    assert rv_lag_ms("rbbb") > 10
+
+
+def test_a_scar_keeps_to_the_depths_that_it_is_given(problem, heart):
+    anchor = scar.anchor_near(heart, problem.model.wall, heart.grid.points_mm[heart.grid.segment == 11].mean(axis=0))
+    values = scar.PRIOR[:, 0].copy()
+    values[[scar.INNER, scar.OUTER]] = 0.25, 0.75
+    effect = scar.scar_effect(heart, problem.model.wall, anchor, values[None])
+    depth = heart.grid.wall.depth[effect.nodes[effect.inside_mm[0] > 0]]
+    assert len(depth) > 50
+    assert 0.25 < depth.min() < depth.max() < 0.75
+
+
+@pytest.mark.parametrize("columns", [1, 4, 7])
+def test_binned_products_equal_their_definition(rng, columns):
+    bin_of, kernel_ = rng.integers(2, 9, 300), rng.normal(size=(5, 12))
+    left, right = (rng.normal(size=(300, width)).astype(np.float32) for width in (32, columns))
+    expected = np.einsum("tn,np,nl->tpl", kernel_[:, bin_of], right, left)
+    np.testing.assert_allclose(binned_products(bin_of, left, right, kernel_), expected, atol=1e-3)
