@@ -38,7 +38,7 @@ def problem(heart, body_field, leads):
 
 def scarred(problem, rhythm, seed):
     rng = np.random.default_rng(seed)
-    return proposals.with_added_scar(problem.prior, proposals.drawn(problem.prior, rhythm, rng), rng)
+    return proposals.with_added_scars(problem.prior, proposals.drawn(problem.prior, rhythm, rng), rng)[0]
 
 
 @pytest.mark.parametrize("seed, rhythm", [(0, "sinus"), (1, "lbbb"), (2, "rbbb"), (3, "paced")])

@@ -102,17 +102,19 @@ class Problem:
             self.likelihood.sampler @ (self.model.responses(self.samples, values["shape"]) @ wave.binned), 0
         )
         modelled = sampled @ self.model.mixing(values)
-        residual = self.likelihood.residual(modelled)
         too_weak = np.log(np.linalg.norm(self.likelihood.recorded) / np.linalg.norm(modelled)) / POWER_SD
-        cost, precision, model_error = self.likelihood.judge(residual)
         late = (self.local.time_ms - self.local.operator @ wave.times_ms[0]) / self.local.sd_ms
-        standardised = gaussian.standardised(values)
-        cost += (LOCAL_TIME_FREEDOM + 1) / 2 * np.log1p(late**2 / LOCAL_TIME_FREEDOM).sum()
-        precision = np.r_[precision.ravel(), (LOCAL_TIME_FREEDOM + 1) / (LOCAL_TIME_FREEDOM + late**2), 1]
-        cost += gaussian.cost(standardised)[0] + too_weak**2 / 2
-        return Trial(
-            wave, gaussian, standardised, sampled, np.r_[residual.ravel(), late, too_weak], precision, cost, model_error
-        )
+        residual = np.r_[self.likelihood.residual(modelled).ravel(), late, too_weak].astype(np.float32)
+        (cost, precision, model_error), standardised = self.misfit(residual), gaussian.standardised(values)
+        cost += gaussian.cost(standardised)[0]
+        return Trial(wave, gaussian, standardised, sampled, residual, precision, cost, model_error)
+
+    def misfit(self, residual: Array) -> tuple[float, Array, float]:
+        """The negative log-likelihood, each residual's precision, and the size of the model's error."""
+        signals, late, too_weak = np.split(residual, [self.likelihood.recorded.size, -1])
+        cost, precision, model_error = self.likelihood.judge(signals.reshape(len(self.likelihood.rotation), -1))
+        cost += float((LOCAL_TIME_FREEDOM + 1) * np.log1p(late**2 / LOCAL_TIME_FREEDOM).sum() + too_weak[0] ** 2) / 2
+        return cost, np.r_[precision.ravel(), (LOCAL_TIME_FREEDOM + 1) / (LOCAL_TIME_FREEDOM + late**2), 1], model_error
 
     def arrival_tangents(self, trial: Trial) -> Array:
         """Nodes × values: the derivatives of activation time."""

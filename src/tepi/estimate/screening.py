@@ -12,8 +12,8 @@ from tepi.models.prior import Member
 from tepi.models.whole_beat import BIN_COUNT, Sources, Wave, rise
 
 BATCH = 16
+STRENGTHS = 0.05, 1.5
 LOG_STRETCHES = 0.1 * np.arange(-3, 4)
-ADJUSTMENT_DAMPING = 3.0
 
 
 def best_by_qrs(problem: Problem, members: list[Member], count: int) -> list[Member]:
@@ -44,17 +44,31 @@ def best_jumps(problem: Problem, parent: Member, jumps: list[Member], count: int
     """The jumps that would fit best once all values but the scars' had adjusted, as they would about the parent."""
     base = problem.attempt(parent)
     jacobian, precision = problem.jacobian(base)[:, _not_scars(base)], base.precision.astype(np.float32)
-    factor = linalg.cho_factor(
-        jacobian.T @ (precision[:, None] * jacobian) + ADJUSTMENT_DAMPING * np.eye(len(jacobian.T))
-    )
+    factor = linalg.cho_factor(jacobian.T @ (precision[:, None] * jacobian) + np.eye(len(jacobian.T)))
+
+    def adjustment(residual: Array, standardised: Array | float) -> Array:
+        return linalg.cho_solve(factor, (precision * residual) @ jacobian - standardised).astype(np.float32)
+
     found = []
     for trial in map(problem.judge, _waves(problem, jumps, base.wave.sources)):
-        moved, free = trial.standardised.copy(), _not_scars(trial)
-        downhill = (precision * trial.residual).astype(np.float32) @ jacobian - moved[free]
-        step = linalg.cho_solve(factor, downhill)
-        cost = precision @ trial.residual**2 + moved @ moved - step @ downhill
-        moved[free] += step * min(1, LARGEST_STEP_SD / np.abs(step).max())
-        found.append((cost, Member(trial.wave.member.hypothesis, trial.gaussian.values(moved))))
+        step, free = np.zeros(len(trial.standardised)), _not_scars(trial)
+        residual = trial.residual
+        if len(trial.wave.member.hypothesis.scars) > len(parent.hypothesis.scars):
+            # A new scar is judged at the strength that suits it. At full strength, one that did nothing would win.
+            effect = base.residual - residual
+            unmimicked = precision * (effect - jacobian @ adjustment(effect, 0))
+            wanted = (precision * effect) @ (
+                base.residual - jacobian @ adjustment(base.residual, trial.standardised[free])
+            )
+            residual = base.residual - np.clip(wanted / (unmimicked @ effect + 1e-9), *STRENGTHS) * effect
+        step[free] = change = adjustment(residual, trial.standardised[free])
+        # Judged afresh: the parent discounts just the leads that it cannot explain, and a good jump can.
+        cost = problem.misfit(residual - jacobian @ change)[0]
+        cost += trial.gaussian.cost(trial.standardised + step)[0]
+        # The parent may have bent its fields far to mimic what the jump now supplies. Those can unbend at once.
+        conduction = step[: trial.gaussian.slices["scars"].start]
+        conduction *= min(1, LARGEST_STEP_SD / np.abs(conduction).max())
+        found.append((cost, Member(trial.wave.member.hypothesis, trial.gaussian.values(trial.standardised + step))))
     return _best(found, count)
 
 

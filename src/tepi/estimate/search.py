@@ -38,9 +38,11 @@ def search(coarse: Problem, fine: Problem, full: Problem, settings: EnsembleSett
         parents = [fit.member for fit in [*_ranked(fits, 0)[:1], *_ranked(fits, 1)[:2]]]
         fits += [fit for found in run_tasks(partial(_jump, fine), parents, rng, "refining") for fit in found]
     finalists = [fit.member for scars, count in FINALISTS.items() for fit in _ranked(fits, scars)[:count]]
-    if _ranked(fits, 1)[0].evidence_cost < _ranked(fits, 0)[0].evidence_cost - HANDICAPS[0]:
-        parent = _ranked(fits)[0].member
-        finalists += _tried(fine, parent, proposals.with_added_scar, rng, 1)
+    if (best := _ranked(fits, 1)[0]).evidence_cost < _ranked(fits, 0)[0].evidence_cost - HANDICAPS[0]:
+        double = _winner(fine, _with_one_more_scar(fine, best.member, rng, 2), rng)
+        if double.evidence_cost < best.evidence_cost:
+            # The second scar may have made the first needless.
+            finalists += [double.member, proposals.with_only_scar(double.member, 1)]
     shaken = 5 * settings.rounds
     return _ranked(run_tasks(lambda member, rng: refine(full, member, rng, shaken, 4), finalists, rng, "exploring"))
 
@@ -71,7 +73,7 @@ def _jump(problem: Problem, parent: Member, rng: Generator) -> list[Fit]:
     """The best jump that keeps the number of scars, and the best that changes it."""
     prior, moved = problem.prior, _tried(problem, parent, proposals.with_moved_sites, rng, 2)
     if not parent.hypothesis.scars:
-        scarred = _tried(problem, parent, proposals.with_added_scar, rng, 4)
+        scarred = _with_one_more_scar(problem, parent, rng, 4)
         return [_winner(problem, moved, rng), _winner(problem, scarred, rng)]
     fresh = [
         proposals.with_scars_of(proposals.drawn(prior, parent.hypothesis.rhythm, rng), parent) for _ in range(JUMPS)
@@ -83,9 +85,11 @@ def _jump(problem: Problem, parent: Member, rng: Generator) -> list[Fit]:
 def _tried(
     problem: Problem, parent: Member, jump: Callable[[Prior, Member, Generator], Member], rng: Generator, count: int
 ) -> list[Member]:
-    return best_jumps(
-        problem, parent, [jump(problem.prior, parent, rng) for _ in range(JUMPS // 2 * min(count, 3))], count
-    )
+    return best_jumps(problem, parent, [jump(problem.prior, parent, rng) for _ in range(JUMPS // 2 * count)], count)
+
+
+def _with_one_more_scar(problem: Problem, parent: Member, rng: Generator, count: int) -> list[Member]:
+    return best_jumps(problem, parent, proposals.with_added_scars(problem.prior, parent, rng), count)
 
 
 def _winner(problem: Problem, members: list[Member], rng: Generator) -> Fit:

@@ -22,10 +22,10 @@ PRIOR = np.array(
         (np.log(0.3), 0.25),  # Log radius, in heart lengths.
         (1.15, 0.55),  # Outer face, as a depth. The core reaches the epicardium from about 1.3.
         (-0.8, 0.5),  # Inner face.
-        (3.5, 1.2),  # Logit of the share of the core's cells that are lost.
+        (3.5, 1.5),  # Logit of the share of the core's cells that are lost.
         (0.7, 0.35),  # Log of the slowing in the border.
         (-1.0, 0.9),  # Logit of the share of the border's cells that are lost.
-        (0, 25),  # How much earlier surviving cells recover, in ms.
+        (5, 30),  # How much earlier surviving cells recover, in ms.
         (0.15, 0.15),  # Share of the action potential's height that they lose.
     ],
     np.float32,
