@@ -32,7 +32,14 @@ def unmatched_signals(folder):
     return "No signal for E7. No position for V7"
 
 
-@pytest.mark.parametrize("spoil", [missing_file, open_surface, heart_outside_torso, unmatched_signals])
+def stray_pacing_site(folder):
+    write_sheet(folder / "subjects.tsv", [table(folder / "subjects.tsv")["paced"] | {"pacing_site": "0 0 400"}])
+    return "pacing_site lies"
+
+
+@pytest.mark.parametrize(
+    "spoil", [missing_file, open_surface, heart_outside_torso, unmatched_signals, stray_pacing_site]
+)
 def test_a_bad_file_gets_one_message(folder, spoil):
     complaint = spoil(folder)
     done = tepi("check", folder / "subjects.tsv", "--subjects", "paced")

@@ -111,7 +111,8 @@ def check(options: argparse.Namespace) -> int:
     for subject in (subject for subject in plan.subjects if subject.subject in plan.runnable):
         try:
             inputs.landmarks(subject)
-            inputs.surroundings(subject, inputs.heart_surface(subject))
+            inputs.surroundings(subject, heart := inputs.heart_surface(subject))
+            inputs.check_pacing_site(subject, heart)
             beat = inputs.recorded_beat(subject, plan.settings)
         except InputError as error:
             problems[subject.subject] = str(error)

@@ -77,6 +77,16 @@ def surroundings(subject: Subject, heart: Surface) -> tuple[Surface | None, list
     return (torso, lungs, electrodes.positions_mm) if on_torso else (None, [], electrodes.positions_mm)
 
 
+def check_pacing_site(subject: Subject, heart: Surface) -> None:
+    if subject.pacing_site:
+        site_mm = MM_PER_UNIT[subject.length_unit] * np.array([subject.pacing_site])
+        if not heart.contains(site_mm)[0] and (gap_mm := heart.distance_mm(site_mm)[0]) > FARTHEST_FROM_HEART_MM:
+            raise InputError(
+                f"The sheet's pacing_site lies {gap_mm:.0f} mm from the wall of {subject.heart}. "
+                "Give it in that file's frame and unit."
+            )
+
+
 def recorded_beat(subject: Subject, settings: Settings) -> Beat:
     names = read_points(subject.electrodes, subject.length_unit).names
     recording = read_recording(subject.signals, subject.signal_unit, subject.sampling_rate_hz)

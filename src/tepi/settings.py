@@ -93,21 +93,21 @@ class EnsembleSettings(Group):
     draws: int = Field(200, ge=100, le=5000)
     """Joint posterior draws that are stored."""
     least_model_error: float = Field(0.08, gt=0, le=1)
-    """Smallest error of the whole-beat model that the likelihood may assume, as a share of the signal."""
+    """Smallest error of the whole-beat model that the likelihood may assume: α in docs/method.md."""
 
 
 class FindingSettings(Group):
     smallest_scar_share: float = Field(0.03, ge=0, lt=1)
-    """Smallest connected scar that is reported, as a share of the wall."""
+    """Smallest scar that is reported, as a share of the wall."""
 
 
 class Settings(Group):
     estimator: Literal["ensemble", "ukf", "rrsr"] = "ensemble"
-    """How the posterior is estimated."""
+    """`ensemble`, or the papers' filters: `ukf` at full rank and `rrsr` at reduced rank."""
     points: int = Field(2000, ge=200, le=50_000)
     """Size of the meshfree cloud."""
     precision: Literal["float32", "float64"] = "float32"
-    """Floating-point type of the filters."""
+    """`float32` or `float64`, for the filters. The whole-beat model is always single precision."""
     seed: int = Field(0, ge=0)
     """Seed of every random draw."""
     anatomy: AnatomySettings = AnatomySettings()

@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
@@ -27,7 +28,9 @@ DISCREPANCY_SHARE, MOST_WIDENING = 0.015, 8.0
 
 
 def personalise(heart: Heart, shared: SharedModel, lead_field: LeadField, beat: Beat, settings: Settings) -> Posterior:
-    levels = problems(heart, shared, lead_field, beat, settings)
+    # The search magnifies the least change in rounding, such as another number of BLAS threads would make.
+    with threadpool_limits(1):
+        levels = problems(heart, shared, lead_field, beat, settings)
     fits = search(*levels, settings.ensemble, np.random.default_rng(settings.seed))
     return posterior_from(fits, levels[-1], shared, lead_field, beat, settings)
 

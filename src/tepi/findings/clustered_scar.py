@@ -15,7 +15,6 @@ LARGEST_CHANGE_MS = 60.0
 SCAR_CHANGE_MS = 30.0
 # Late activation alone, as in a bundle branch block, leaves the end of the plateau where it was or later.
 SCAR_EARLY_RECOVERY_MS = 10.0
-DOUBTFUL_CHANGE_MS, DOUBTFUL_SHARE = 15.0, 0.01
 
 
 def change_ms(found: Plateaus, healthy: Plateaus) -> tuple[Array, Array]:
@@ -36,8 +35,8 @@ def upper_cluster(values: Array) -> Array:
     return values > ordered[np.argmax(below**2 / (count * (len(values) - count)))]
 
 
-def find_scar(cloud: Tissue, found: Plateaus, healthy: Plateaus, smallest_share: float) -> tuple[Array, Array, bool]:
-    """The scar, a score from 0 to 1 per point, and whether anything else looks abnormal."""
+def find_scar(cloud: Tissue, found: Plateaus, healthy: Plateaus, smallest_share: float) -> tuple[Array, Array]:
+    """The scar, and a score from 0 to 1 per point."""
     nearest = KDTree(cloud.points_mm).query(cloud.points_mm, SMOOTHING_NEIGHBOURS)[1]
     size_ms, early_ms = (values[nearest].mean(axis=1) for values in change_ms(found, healthy))
     share = cloud.volume_ml / cloud.volume_ml.sum()
@@ -50,7 +49,7 @@ def find_scar(cloud: Tissue, found: Plateaus, healthy: Plateaus, smallest_share:
         ):
             scar[patch] = True
     score = np.where(scar, 0.5, 0) + size_ms / (2 * LARGEST_CHANGE_MS) * np.where(scar, 1, 0.99)
-    return scar, score, bool(share[size_ms > DOUBTFUL_CHANGE_MS].sum() > DOUBTFUL_SHARE)
+    return scar, score
 
 
 def patches(chosen: Array, nearest: Array) -> list[Array]:

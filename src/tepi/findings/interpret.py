@@ -52,15 +52,15 @@ def interpret_filtered(
     healthy = Plateaus(posterior.prior_activation_ms, posterior.prior_excited_ms, posterior.prior_excited_ms)
     if np.isnan(found.activation_ms).mean() > 0.5:
         raise EstimationError("Most of the wall never activated. Check the QRS onset and the model's settings.")
-    scar, score, doubtful = find_scar(heart.cloud, found, healthy, settings.smallest_scar_share)
+    scar, score = find_scar(heart.cloud, found, healthy, settings.smallest_scar_share)
     if not on_heart or beat.used_mv.shape[1] < FEWEST_ELECTROGRAMS_TO_JUDGE:
         reason = f"this estimator needs at least {FEWEST_ELECTROGRAMS_TO_JUDGE} electrograms to judge scar"
     elif beat.timing.t_peak_ms is None:
         reason = "this estimator needs the T wave to judge scar"
     elif correlation(beat.used_mv, posterior.predicted_mv[:, ~beat.withheld]) < LEAST_FIT_TO_JUDGE:
         reason = "the model does not explain the recording"
-    elif doubtful and not scar.any():
-        reason = "part of the wall differs from the healthy model, but not clearly as scar does"
+    elif not scar.any():
+        reason = "no scar shows, but this estimator misses too many to rule it out"
     else:
         reason = ""
     return Findings(
@@ -72,6 +72,6 @@ def interpret_filtered(
         scar=scar & (not reason),
         scar_probability=np.minimum(score, 0.49) if reason else score,
         origin_mm=heart.cloud.points_mm[np.nanargmin(found.activation_ms)],
-        scar_status="undetermined" if reason else "found" if scar.any() else "none",
+        scar_status="undetermined" if reason else "found",
         scar_reason=reason,
     )

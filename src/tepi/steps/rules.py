@@ -53,6 +53,7 @@ def signals(job: Job) -> None:
 
 def estimate(job: Job) -> None:
     heart, lead_field, beat = _problem(job)
+    inputs.check_pacing_site(job.subject, heart.surface)
     if job.settings.estimator == "ensemble":
         posterior = personalise(heart, store.load(job.upstream["model"], SharedModel), lead_field, beat, job.settings)
     else:
