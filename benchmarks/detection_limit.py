@@ -10,14 +10,14 @@ from tepi.cli import main as tepi
 from tepi.phantoms.cohort import Phantom, write_phantoms
 from tepi.phantoms.simulate import PhantomScar
 
-RADII_MM = 12, 18, 26
+RADII_MM = 16, 26
 DEPTHS = {"transmural": (0, 1), "subendocardial": (0, 0.5), "mid-wall": (0.3, 0.7)}
 PACING = 20, 0.3, 0.0
 
 
 def phantoms():
     yield Phantom("sinus-none-0", on_body=True)
-    yield Phantom("paced-none-0", on_body=True, pacing=PACING)
+    yield Phantom("sinus-transmural-10", on_body=True, scar=PhantomScar(radius_mm=10, surviving_share=0.1))
     for radius_mm in RADII_MM:
         for name, depths in DEPTHS.items():
             scar = PhantomScar(radius_mm=radius_mm, depths=depths, surviving_share=0.1)

@@ -14,8 +14,13 @@ from tepi.models.prior import Member
 from tepi.models.whole_beat import TYPICAL_ACTIVATION_MS
 
 # A peak's own curvature understates the doubt, because the model's errors are not quite those of the likelihood.
-WIDENING, SCAR_WIDENING = 1.25, 2.0
+WIDENING, SCAR_WIDENING = 1.25, 1.5
 DEAD_BELOW_SHARE = 0.2
+# Every fit shares an error in a scar's size, since its border is faint. Dense electrograms (True) see it best.
+VOLUME_LOG_SD, DENSE_ELECTROGRAMS = {False: 0.3, True: 0.15}, 48
+USUAL_SHARE, USUAL_LOG_SD = 0.13, 0.5
+# The members visited already differ by the rest of that error.
+UNSHOWN_VARIANCE_SHARE = 0.3
 
 
 def draws_near(problem: Problem, member: Member, hessian: Array, count: int, rng: np.random.Generator) -> Draws:
@@ -43,7 +48,9 @@ def draws_near(problem: Problem, member: Member, hessian: Array, count: int, rng
     mean_ms = living @ time_ms
     inside_mm = np.full((count, len(lateness_ms)), scar.NEGLIGIBLE_MM, np.float32)
     share = np.ones_like(inside_mm)
-    for draw, step in enumerate(changes(SCAR_WIDENING)[slices["scars"]].T):
+    scar_steps = changes(SCAR_WIDENING)[slices["scars"]]
+    scar_steps[scar.RADIUS :: len(scar.PRIOR)] += _log_volume_errors(problem, member, count, rng) / 2
+    for draw, step in enumerate(scar_steps.T):
         for effect in model.scar_effects(member.changed(scars=member.values["scars"] + step)):
             inside_mm[draw, effect.nodes] = np.maximum(inside_mm[draw, effect.nodes], effect.inside_mm[0])
             share[draw, effect.nodes] *= 1 + effect.share[0]
@@ -61,6 +68,15 @@ def draws_near(problem: Problem, member: Member, hessian: Array, count: int, rng
         electrode_activation_ms=(problem.local.operator @ (wave.times_ms[0][:, None] + delay_ms)).T,
         origin_mm=model.nodes_mm[first] + steps[site : site + 3].T,
     )
+
+
+def _log_volume_errors(problem: Problem, member: Member, count: int, rng: np.random.Generator) -> Array:
+    """Scars × draws. A fitted size is one uncertain measurement, to be weighed against the sizes that scars have."""
+    shares = problem.model.scar_shares(member)[:, None]
+    trust = 1 / (1 + (VOLUME_LOG_SD[len(problem.local.time_ms) >= DENSE_ELECTROGRAMS] / USUAL_LOG_SD) ** 2)
+    shortfall = np.clip(np.log(USUAL_SHARE / (shares.sum() + 1e-6)), -1, 1)
+    missing_sd = USUAL_LOG_SD * np.sqrt((1 - trust) * UNSHOWN_VARIANCE_SHARE)
+    return (1 - trust) * shortfall + missing_sd * rng.normal(size=(len(shares), count))
 
 
 def cell_means(heart: Heart) -> sparse.csr_array:

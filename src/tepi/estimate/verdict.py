@@ -11,11 +11,12 @@ from tepi.arrays import Array
 from tepi.estimate.problem import Problem
 from tepi.estimate.refinement import Fit
 from tepi.models.prior import Prior
-from tepi.models.whole_beat import WholeBeat
 
 # In log probability: what a needless scar may gain. A small one can mimic local errors of the model, and gains more.
-SCAR_SHARES, HANDICAPS = (0.06, 0.1), (24.0, 6.0)
+SCAR_SHARES, HANDICAPS = (0.06, 0.1), (24.0, 7.0)
 ODDS_TEMPERATURE, PEAK_TEMPERATURE = 2.0, 15.0
+# A small scar that gains this much proves nothing, but may be part of a larger one that the search missed.
+HINT_SHARE, HINT_GAIN, HINT_LOG_ODDS = 0.03, 14.0, -1.5
 # Neighbouring electrograms share their errors, which the likelihood takes as independent.
 INDEPENDENT_ELECTROGRAMS = 32
 ASSUMED_WALL_DOUBT = 3.0
@@ -33,21 +34,13 @@ def weigh(fits: list[Fit], problem: Problem, doubt: float) -> tuple[Array, float
     model, electrograms = problem.model, min(len(problem.local.time_ms), len(problem.likelihood.rotation))
     doubt *= (1 + electrograms / INDEPENDENT_ELECTROGRAMS) * (ASSUMED_WALL_DOUBT if model.heart.wall_assumed else 1)
     counts, costs = np.array([fit.scar_count for fit in fits]), np.array([fit.evidence_cost for fit in fits]) / doubt
-    handicapped = costs + [_handicap(fit, model) for fit in fits]
+    shares = [np.mean([model.scar_shares(member) for member in (fit.member, *fit.visited)], axis=0) for fit in fits]
+    handicapped = costs + [np.interp(own, SCAR_SHARES, HANDICAPS).sum() for own in shares]
     log_odds = float(handicapped[counts == 0].min() - handicapped[counts > 0].min()) / ODDS_TEMPERATURE
+    gains = costs[counts == 0].min() - costs
+    if any(gain > HINT_GAIN and own.sum() > HINT_SHARE for gain, own in zip(gains, shares)):
+        log_odds = max(log_odds, HINT_LOG_ODDS)
     likeliest_count, weights = counts[counts > 0][handicapped[counts > 0].argmin()], np.zeros(len(fits))
     for count, share in zip((0, likeliest_count), softmax([0, log_odds])):
         weights[counts == count] = share * softmax(-costs[counts == count] / PEAK_TEMPERATURE)
     return weights, log_odds
-
-
-def _handicap(fit: Fit, model: WholeBeat) -> float:
-    volume_ml = model.heart.grid.volume_ml
-    shares = [
-        [
-            volume_ml[effect.nodes[effect.inside_mm[0] > 0]].sum() / volume_ml.sum()
-            for effect in model.scar_effects(member)
-        ]
-        for member in (fit.member, *fit.visited)
-    ]
-    return float(np.interp(np.mean(shares, axis=0), SCAR_SHARES, HANDICAPS).sum())

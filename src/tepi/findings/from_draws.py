@@ -17,8 +17,8 @@ LEAST_FIT = {False: 0.9, True: 0.75}
 MOST_DOUBT = 12.0
 # Ruling scar out takes more leads than finding a plain one does.
 FEWEST_LEADS_TO_RULE_OUT = 12
-# The draws miss errors that every fit shares: where a scar's faint border ends, and where a beat starts.
-VOLUME_LOG_SD, LEAST_ORIGIN_RADIUS_MM = 0.22, 7.0
+# Every fit shares the error of the heart's stated place.
+LEAST_ORIGIN_RADIUS_MM = 7.0
 # Bundle branch block is defined by a wide QRS. A small heart's is narrower in proportion.
 WIDE_QRS_MS, HUMAN_HEART_MM = 100.0, 90.0
 
@@ -47,8 +47,7 @@ def interpret_draws(
     duration_ms = (draws.recovery_ms - draws.activation_ms) * (1 if beat.timing.t_peak_ms else np.nan)
     origin_mm = _medoid(draws.origin_mm)
     radius_mm = np.quantile(np.linalg.norm(draws.origin_mm - origin_mm, axis=1), 0.9)
-    errors = np.exp(VOLUME_LOG_SD * np.random.default_rng(0).normal(size=(20, 1)))
-    low_ml, high_ml = np.quantile(drawn_ml * errors, [0.05, 0.95]) * (np.nan if reason else 1)
+    low_ml, high_ml = np.quantile(drawn_ml, [0.05, 0.95]) * (np.nan if reason else 1)
     wide = np.ptp(activation_ms[~scar]) > WIDE_QRS_MS * min(heart.frame.length_mm / HUMAN_HEART_MM, 1)
     rhythms = _named_rhythms(fitted, beat, wide)
     return Findings(

@@ -142,6 +142,12 @@ class WholeBeat:
             for anchor, row in zip(member.hypothesis.scars, rows)
         ]
 
+    def scar_shares(self, member: Member) -> Array:
+        """Each scar's share of the wall."""
+        volume_ml = self.heart.grid.volume_ml
+        scar_ml = [volume_ml[effect.nodes[effect.inside_mm[0] > 0]].sum() for effect in self.scar_effects(member)]
+        return np.array(scar_ml) / volume_ml.sum()
+
     def starts(self, member: Member) -> list[tuple[Array, Array, Array]]:
         """Per site: the nodes that it fires, when, and the derivative of that time by the site's position."""
         paced, found = member.hypothesis.rhythm == "paced", []
