@@ -12,7 +12,7 @@ POINTS = 4000
 def case(rng):
     """A result that is 7 ms late with 2 ms of noise, and whose scar is shifted by half its width."""
     points_mm, true_ms = rng.uniform(0, 100, (POINTS, 3)), rng.normal(60, 20, POINTS)
-    x_mm = points_mm[:, 0]
+    x_mm = points_mm[:, 0] = np.arange(POINTS) * 100 / POINTS
     reference = {"points": points_mm, "activation_ms": true_ms, "scar": x_mm < 20, "scar_ml": np.array(20.0)}
     result = {
         "points_mm": points_mm,

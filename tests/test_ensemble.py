@@ -47,7 +47,7 @@ def test_scar_is_found_where_it_is_and_only_there(folder):
     assert scores(folder, "scarred")["dice"] > 0.7
     for subject in ("healthy", "paced"):
         assert scores(folder, subject)["false_scar"] == 0
-        assert scores(folder, subject)["r"] > max(0.9, scores(folder, subject)["r_unfitted"])
+        assert scores(folder, subject)["r"] > max(0.85, scores(folder, subject)["r_unfitted"] + 0.1)
     assert scores(folder, "healthy")["called"] == 1
 
 
@@ -62,7 +62,7 @@ def test_the_draws_are_the_posterior_that_the_maps_sum_up(folder):
         scar, activation_ms = file["draws/scar"][()], file["draws/activation_ms"][()]
         assert len(scar) >= 100
         np.testing.assert_allclose(scar.mean(axis=0), file["scar_probability"])
-        alive = np.isfinite(activation_ms).all(axis=0)
+        alive = ~scar.any(axis=0)
         np.testing.assert_allclose(activation_ms[:, alive].mean(axis=0), file["activation_ms"][()][alive], atol=0.01)
         np.testing.assert_array_equal(file["scar_core"][()] ^ file["scar_border"][()], file["scar"])
         assert file.attrs["scar_volume_low_ml"] < file.attrs["scar_volume_ml"] < file.attrs["scar_volume_high_ml"]

@@ -15,7 +15,7 @@ from tepi.estimate import proposals
 from tepi.estimate.problem import Problem
 from tepi.estimate.refinement import Fit, refine
 from tepi.estimate.screening import best_by_qrs, best_jumps
-from tepi.estimate.verdict import HANDICAPS
+from tepi.estimate.verdict import HANDICAPS, doubt_in
 from tepi.models.prior import Member, Prior
 from tepi.settings import EnsembleSettings
 
@@ -24,6 +24,7 @@ FIRST_DRAWS = {"sinus": (160, 4), "lbbb": (40, 2), "rbbb": (40, 2), "paced": (30
 JUMPS = 32
 # A rhythm this much less probable than the best, in log, is dropped. A scar can hide more than a hundred.
 HOPELESS = 150.0
+STRAINED = 2.0
 FINALISTS = {0: 2, 1: 3}
 
 
@@ -43,8 +44,17 @@ def search(coarse: Problem, fine: Problem, full: Problem, settings: EnsembleSett
         if double.evidence_cost < best.evidence_cost:
             # The second scar may have made the first needless.
             finalists += [double.member, proposals.with_only_scar(double.member, 1)]
-    shaken = 5 * settings.rounds
-    return _ranked(run_tasks(lambda member, rng: refine(full, member, rng, shaken, 4), finalists, rng, "exploring"))
+
+    def explored(members: list[Member]) -> list[Fit]:
+        return run_tasks(
+            lambda member, rng: refine(full, member, rng, 5 * settings.rounds, 4), members, rng, "exploring"
+        )
+
+    fits = _ranked(explored(finalists))
+    if fits[0].scar_count and doubt_in(fits[0], full.prior, settings.least_model_error) > STRAINED:
+        # The cheaper problems mislead where the model strains, so the scar's lead may be no more than luck.
+        fits += explored([proposals.without_scar(fits[0].member), _ranked(fits, 0)[0].member])
+    return _ranked(fits)
 
 
 def _starts(firsts: list[Fit], count: int) -> list[Fit | str]:

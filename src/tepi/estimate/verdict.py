@@ -14,6 +14,9 @@ from tepi.models.prior import Prior
 
 # In log probability: what a needless scar may gain. A small one can mimic local errors of the model, and gains more.
 SCAR_SHARES, HANDICAPS = (0.06, 0.1), (24.0, 7.0)
+HANDICAP_PER_LOG_DOUBT = 6.0
+# A wider QRS holds more of the model's error for a scar to take up.
+USUAL_QRS_MS = 110.0
 ODDS_TEMPERATURE, PEAK_TEMPERATURE = 2.0, 15.0
 # A small scar that gains this much proves nothing, but may be part of a larger one that the search missed.
 HINT_SHARE, HINT_GAIN, HINT_LOG_ODDS = 0.03, 14.0, -1.5
@@ -32,10 +35,12 @@ def doubt_in(fit: Fit, prior: Prior, least_error: float) -> float:
 def weigh(fits: list[Fit], problem: Problem, doubt: float) -> tuple[Array, float]:
     """Each fit's share of the posterior, and the log odds that there is any scar."""
     model, electrograms = problem.model, min(len(problem.local.time_ms), len(problem.likelihood.rotation))
+    strain = HANDICAP_PER_LOG_DOUBT * np.log(doubt)
     doubt *= (1 + electrograms / INDEPENDENT_ELECTROGRAMS) * (ASSUMED_WALL_DOUBT if model.heart.wall_assumed else 1)
     counts, costs = np.array([fit.scar_count for fit in fits]), np.array([fit.evidence_cost for fit in fits]) / doubt
     shares = [np.mean([model.scar_shares(member) for member in (fit.member, *fit.visited)], axis=0) for fit in fits]
-    handicapped = costs + [np.interp(own, SCAR_SHARES, HANDICAPS).sum() for own in shares]
+    width = max((problem.prior.timing.qrs_end_ms - problem.prior.timing.qrs_onset_ms) / USUAL_QRS_MS, 1)
+    handicapped = costs + [width * np.interp(own, SCAR_SHARES, HANDICAPS).sum() + strain * len(own) for own in shares]
     log_odds = float(handicapped[counts == 0].min() - handicapped[counts > 0].min()) / ODDS_TEMPERATURE
     gains = costs[counts == 0].min() - costs
     if any(gain > HINT_GAIN and own.sum() > HINT_SHARE for gain, own in zip(gains, shares)):
