@@ -31,8 +31,8 @@ def personalise(heart: Heart, shared: SharedModel, lead_field: LeadField, beat: 
     # The search magnifies the least change in rounding, such as another number of BLAS threads would make.
     with threadpool_limits(1):
         levels = problems(heart, shared, lead_field, beat, settings)
-    fits = search(*levels, settings.ensemble, np.random.default_rng(settings.seed))
-    return posterior_from(fits, levels[-1], shared, lead_field, beat, settings)
+        fits = search(*levels, settings.ensemble, np.random.default_rng(settings.seed))
+        return posterior_from(fits, levels[-1], shared, lead_field, beat, settings)
 
 
 def posterior_from(

@@ -43,7 +43,7 @@ def weigh(fits: list[Fit], problem: Problem, doubt: float) -> tuple[Array, float
     handicapped = costs + [width * np.interp(own, SCAR_SHARES, HANDICAPS).sum() + strain * len(own) for own in shares]
     log_odds = float(handicapped[counts == 0].min() - handicapped[counts > 0].min()) / ODDS_TEMPERATURE
     gains = costs[counts == 0].min() - costs
-    if any(gain > HINT_GAIN and own.sum() > HINT_SHARE for gain, own in zip(gains, shares)):
+    if any(gain > width * HINT_GAIN and own.sum() > HINT_SHARE for gain, own in zip(gains, shares)):
         log_odds = max(log_odds, HINT_LOG_ODDS)
     likeliest_count, weights = counts[counts > 0][handicapped[counts > 0].argmin()], np.zeros(len(fits))
     for count, share in zip((0, likeliest_count), softmax([0, log_odds])):
