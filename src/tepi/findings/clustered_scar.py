@@ -12,7 +12,8 @@ from tepi.models.action_potential import Plateaus
 SMOOTHING_NEIGHBOURS = 7
 # Above this a point moves no cluster centre further, so that a few dead points cannot take a cluster for themselves.
 LARGEST_CHANGE_MS = 60.0
-SCAR_CHANGE_MS = 30.0
+# In healthy hearts, the upper cluster changes by under 10 ms.
+SCAR_CHANGE_MS = 20.0
 # Late activation alone, as in a bundle branch block, leaves the end of the plateau where it was or later.
 SCAR_EARLY_RECOVERY_MS = 10.0
 

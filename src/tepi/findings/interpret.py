@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array, rms
@@ -44,11 +45,19 @@ def relative_error(recorded_mv: Array, predicted_mv: Array, axis: int | None = N
     return rms(recorded_mv - predicted_mv, axis) / np.maximum(rms(recorded_mv, axis), 1e-12)
 
 
+def _without_lone_gaps(found: Plateaus, points_mm: Array) -> Plateaus:
+    """A silent point among active ones is an upstroke that a correction stalled. It takes a neighbour's times."""
+    nearest = KDTree(points_mm).query(points_mm, 9)[1]
+    active = np.isfinite(found.activation_ms)[nearest]
+    source = np.where(active.sum(axis=1) >= 7, nearest[np.arange(len(nearest)), active.argmax(axis=1)], nearest[:, 0])
+    return Plateaus(found.activation_ms[source], found.duration_ms[source], found.excited_ms[source])
+
+
 def interpret_filtered(
     heart: Heart, beat: Beat, posterior: Posterior, on_heart: bool, settings: FindingSettings
 ) -> Findings:
     assert posterior.prior_excited_ms is not None
-    found = find_plateaus(posterior.potential, beat.step_ms)
+    found = _without_lone_gaps(find_plateaus(posterior.potential, beat.step_ms), heart.cloud.points_mm)
     healthy = Plateaus(posterior.prior_activation_ms, posterior.prior_excited_ms, posterior.prior_excited_ms)
     if np.isnan(found.activation_ms).mean() > 0.5:
         raise EstimationError("Most of the wall never activated. Check the QRS onset and the model's settings.")
