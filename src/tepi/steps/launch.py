@@ -33,7 +33,8 @@ def launch(plan: Plan, sheet: Path, cores: int, profile: str | None = None, dry_
     if dry_run:
         with TemporaryDirectory() as scratch:
             config_file = Path(scratch, "config.json")
-            config_file.write_text(json.dumps(config))
+            # Snakemake would create a results folder that does not exist yet.
+            config_file.write_text(json.dumps(config if plan.out.exists() else config | {"out": scratch}))
             command += ["--configfile", str(config_file), "--dry-run", "--quiet", "rules", "host"]
             if subprocess.run(command, cwd=scratch).returncode:
                 raise TepiError("Snakemake could not plan the run; its message is above.")
