@@ -46,7 +46,7 @@ def relative_error(recorded_mv: Array, predicted_mv: Array, axis: int | None = N
 
 
 def _without_lone_gaps(found: Plateaus, points_mm: Array) -> Plateaus:
-    """A silent point among mostly active ones is an upstroke that a correction stalled. It takes a neighbour's times."""
+    """A silent point among mostly active ones is a stalled upstroke. It takes a neighbour's times."""
     nearest = KDTree(points_mm).query(points_mm, 9)[1]
     active = np.isfinite(found.activation_ms)[nearest]
     source = np.where(active.mean(axis=1) > 0.5, nearest[np.arange(len(nearest)), active.argmax(axis=1)], nearest[:, 0])
