@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from tepi import load_subject
-from tepi import reconstruction as stages
-from tepi.compute.backend import Backend
-from tepi.findings.agreement import agreement
+from tepi import pipeline as stages
+from tepi.evaluation.agreement import agreement
+from tepi.parallel.backend import Backend
 from tepi.phantoms.cohort import ELECTRODE_COUNTS, Phantom, write_phantoms
 from tepi.phantoms.simulate import PhantomScar
 from tepi.settings import resolve_settings

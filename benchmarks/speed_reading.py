@@ -12,7 +12,7 @@ import trimesh
 
 from tepi.formats.recordings import read_recording
 from tepi.inputs.geometry import read_heart
-from tepi.sheet import Subject
+from tepi.inputs.sheet import Subject
 
 
 def mesh_reader(folder, scale):

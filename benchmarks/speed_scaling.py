@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from tepi import gpu_check
-from tepi.compute.backend import Backend
-from tepi.compute.device import CPU
-from tepi.compute.team import join_team
 from tepi.estimate import filtering
+from tepi.parallel.backend import Backend
+from tepi.parallel.device import CPU
+from tepi.parallel.team import join_team
 
 BIN = Path(sys.executable).parent
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")

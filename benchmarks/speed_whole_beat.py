@@ -8,13 +8,13 @@ from scipy.sparse.csgraph import dijkstra
 from threadpoolctl import threadpool_limits
 
 from tepi.anatomy.heart import build_heart
-from tepi.compute import whole_beat as kernel
 from tepi.estimate.proposals import drawn
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import build_lead_field
 from tepi.models.prior import Prior
 from tepi.models.wall_model import build_wall_model
 from tepi.models.whole_beat import WholeBeat, fall, rise
+from tepi.parallel import whole_beat as kernel
 from tepi.phantoms import body
 from tepi.settings import Settings
 from tepi.signals.beat import Beat

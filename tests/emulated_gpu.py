@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from tepi.compute.gpu import Gpu, kernel_source
+from tepi.parallel.gpu import Gpu, kernel_source
 
 RUNTIME = r"""
 #include <atomic>

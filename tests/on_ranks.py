@@ -3,10 +3,10 @@
 import numpy as np
 from mpi4py import MPI
 
-from tepi.compute import distributed
-from tepi.compute.backend import Backend
-from tepi.compute.team import Team
 from tepi.gpu_check import filter_block
+from tepi.parallel import distributed
+from tepi.parallel.backend import Backend
+from tepi.parallel.team import Team
 
 # Several panels, and rows that do not divide evenly.
 POINTS, distributed.PANEL_COLUMNS, distributed.UPDATE_COLUMNS = 211, 32, 80

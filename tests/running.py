@@ -13,7 +13,7 @@ import numpy as np
 
 from tepi.anatomy.mending import closed_surface
 from tepi.formats.meshes import read_mesh
-from tepi.sheet import read_sheet
+from tepi.inputs.sheet import read_sheet
 
 BIN = Path(sys.executable).parent
 ROOT = Path(__file__).parents[1]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tepi.errors import InputError
-from tepi.findings.agreement import agreement
+from tepi.evaluation.agreement import agreement
 from tepi.formats.references import read_answer
 
 POINTS = 4000

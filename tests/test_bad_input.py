@@ -7,7 +7,7 @@ import pytest
 from running import table, tepi, write_sheet
 from scipy.io import savemat
 
-from tepi.cli import main
+from tepi.cli.main import main
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_points
 from tepi.formats.recordings import Stated, read_recording
 from tepi.inputs.geometry import read_heart
+from tepi.inputs.sheet import read_sheet
 from tepi.settings import read_settings_file, resolve_settings
-from tepi.sheet import read_sheet
 from tepi.steps.grid import read_grid
 
 TEXTS = {

@@ -10,7 +10,7 @@ from emulated_gpu import KERNELS, emulated_gpu
 from running import tepi
 
 from tepi import gpu_check
-from tepi.compute.gpu import NVRTC_OPTIONS, kernel_source
+from tepi.parallel.gpu import NVRTC_OPTIONS, kernel_source
 
 
 @pytest.fixture(scope="module")

@@ -9,20 +9,20 @@ from running import row_in, surface_in, write_sheet
 from scipy.spatial import KDTree
 
 import tepi
-from tepi import reconstruction
+from tepi import pipeline
 from tepi.anatomy.body import fitted_torso
 from tepi.anatomy.paths import wall_paths
-from tepi.compute.backend import Backend
 from tepi.errors import InputError
 from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_points
 from tepi.formats.variables import read_variables
 from tepi.forward.lead_field import build_lead_field
 from tepi.inputs.placement import read_placement
+from tepi.inputs.sheet import Subject
+from tepi.parallel.backend import Backend
 from tepi.phantoms import body
 from tepi.phantoms.simulate import node_at, record, simulate_beat
 from tepi.settings import ForwardSettings, resolve_settings
-from tepi.sheet import Subject
 
 SHORT = {"ensemble": {"searches": 1, "rounds": 1}}
 
@@ -52,13 +52,11 @@ def test_body_leads_with_no_torso_and_electrograms_are_fitted_together(heart, tm
     subject, settings = tepi.load_subject(write_sheet(tmp_path / "s.tsv", [row]), "s"), resolve_settings(SHORT)
     given = (
         heart,
-        (field := reconstruction.transfer(subject, settings, heart)),
-        reconstruction.signals(subject, settings),
+        (field := pipeline.transfer(subject, settings, heart)),
+        pipeline.signals(subject, settings),
     )
-    posterior = reconstruction.estimate(
-        settings, *given, reconstruction.model(subject, settings, heart, field), Backend()
-    )
-    result = tepi.Result(*reconstruction.findings(subject, settings, *given, posterior))
+    posterior = pipeline.estimate(settings, *given, pipeline.model(subject, settings, heart, field), Backend())
+    result = tepi.Result(*pipeline.findings(subject, settings, *given, posterior))
     np.testing.assert_array_equal(result["leads/on_heart"], on_heart)
     assert (result["body_assumed"], result["scar_status"]) == (True, "undetermined")
     assert max(np.median(result["leads/misfit"][own]) for own in (on_heart, ~on_heart)) < 0.35
@@ -91,14 +89,12 @@ def test_ecgsims_own_transfer_matrix_is_reproduced(reference_data, tmp_path, rng
     )
     on_thorax = KDTree(read_mesh(folder / "thorax.tri").vertices).query(read_points(electrodes).positions_mm)[1]
     np.save(tmp_path / "h.npy", matrix := read_variables(folder / "ventricles2Thorax.mat")["matrix"][on_thorax])
-    heart = reconstruction.anatomy(
-        subject := Subject(subject="s", transfer_matrix=tmp_path / "h.npy", **files), settings
-    )
+    heart = pipeline.anatomy(subject := Subject(subject="s", transfer_matrix=tmp_path / "h.npy", **files), settings)
     isotropic = resolve_settings({"forward": {"along_fibre_s_per_m": 0.05, "across_fibre_s_per_m": 0.05}})
-    field, directions = reconstruction.transfer(subject, isotropic, heart), rng.normal(size=(3, 20)) / 25
+    field, directions = pipeline.transfer(subject, isotropic, heart), rng.normal(size=(3, 20)) / 25
     places_mm = heart.cloud.points_mm, read_mesh(folder / "ventricle.tri").vertices
     ours, theirs = (h @ np.sin(at_mm @ directions) for h, at_mm in zip((field.transfer_mv, matrix), places_mm))
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.97
     np.save(tmp_path / "h.npy", rng.permutation(matrix))
     with pytest.raises(InputError, match="unlike what the geometry gives"):
-        reconstruction.transfer(subject, isotropic, heart)
+        pipeline.transfer(subject, isotropic, heart)

@@ -9,7 +9,7 @@ import pytest
 from running import BIN, ROOT, table
 
 import tepi
-from tepi.findings.comparison import SURFACES
+from tepi.evaluation.comparison import SURFACES
 
 
 def blocks(page, language):

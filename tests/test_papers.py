@@ -9,16 +9,16 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from tepi.anatomy.paths import wall_paths
-from tepi.compute.backend import Backend
 from tepi.estimate.generic import filter_generic_beat
 from tepi.estimate.noise import lead_correlation
-from tepi.findings import physionet, regions
-from tepi.findings.comparison import activation_errors
+from tepi.evaluation import physionet, regions
+from tepi.evaluation.comparison import activation_errors
 from tepi.formats.recordings import Recording
 from tepi.forward.lead_field import build_lead_field, grid_transfer_mv
 from tepi.forward.observability import observability
 from tepi.models.action_potential import find_plateaus
 from tepi.models.sinus import sinus_model
+from tepi.parallel.backend import Backend
 from tepi.phantoms import body
 from tepi.phantoms.simulate import PhantomScar, node_at, record, simulate_beat
 from tepi.settings import ForwardSettings, ModelSettings, SignalSettings, resolve_settings

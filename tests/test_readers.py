@@ -10,8 +10,8 @@ from tepi.errors import InputError
 from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_points
 from tepi.formats.recordings import read_recording
-from tepi.formats.results import write_table
-from tepi.sheet import read_sheet
+from tepi.inputs.sheet import read_sheet
+from tepi.results.files import write_table
 
 BALL = trimesh.creation.icosphere(1, radius=40)
 HEADER = "subject\theart\telectrodes\tsignals"

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from running import BIN, started, steps_run, stored, tepi, until
 
-from tepi.compute.backend import Backend
-from tepi.compute.checkpoints import Checkpoints
 from tepi.errors import StoppedError
 from tepi.gpu_check import filter_block
+from tepi.parallel.backend import Backend
+from tepi.parallel.checkpoints import Checkpoints
 from tepi.steps.activity import active_jobs
 
 OFTEN = "--checkpoint-s", 0, "--cores", 1

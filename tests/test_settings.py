@@ -5,8 +5,8 @@ import yaml
 from running import ROOT
 
 from tepi.errors import InputError
+from tepi.inputs.sheet import Subject, read_sheet
 from tepi.settings import Settings, flattened, read_settings_file, resolve_settings
-from tepi.sheet import Subject, read_sheet
 from tepi.starter import write_starters
 
 DEFAULTS = flattened(Settings().model_dump())

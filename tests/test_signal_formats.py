@@ -9,7 +9,7 @@ from scipy.io import savemat
 from tepi.errors import InputError
 from tepi.formats.points import read_points
 from tepi.formats.recordings import Recording, Stated, read_recording
-from tepi.sheet import read_sheet
+from tepi.inputs.sheet import read_sheet
 from tepi.signals.channels import LIMB_LEADS, in_electrode_order, joined
 
 NAMES, RATE_HZ = ["A1", "A2", "A3"], 500

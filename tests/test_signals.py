@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from tepi.compute.backend import Backend
 from tepi.estimate.generic import filter_generic_beat
 from tepi.formats.recordings import Recording
 from tepi.models.action_potential import find_plateaus
 from tepi.models.sinus import sinus_model
+from tepi.parallel.backend import Backend
 from tepi.settings import ModelSettings, SignalSettings, resolve_settings
 from tepi.signals.local_activation import local_activation
 from tepi.signals.preparation import Electrodes, Marks, prepare_beat

@@ -3,8 +3,6 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from tepi.compute import whole_beat as kernel
-from tepi.compute.tangents import binned_products
 from tepi.estimate import proposals
 from tepi.estimate.problem import Problem
 from tepi.forward.lead_basis import LeadBasis
@@ -13,6 +11,8 @@ from tepi.models import scar
 from tepi.models.prior import Member
 from tepi.models.wall_model import build_wall_model
 from tepi.models.whole_beat import WholeBeat, fall, rise
+from tepi.parallel import whole_beat as kernel
+from tepi.parallel.tangents import binned_products
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 from tepi.signals.timing import Timing

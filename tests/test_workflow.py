@@ -106,7 +106,7 @@ def test_plain_snakemake_runs_the_full_rank_filter(phantoms, tmp_path):
 def test_the_wheel_plans_a_run_with_no_checkout(phantoms, tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], check=True, cwd=ROOT)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site := tmp_path / "site")
-    script = "import sys, tepi.cli as c; print(c.__file__, flush=True); sys.exit(c.main())"
+    script = "import sys, tepi.cli.main as c; print(c.__file__, flush=True); sys.exit(c.main())"
     command = [sys.executable, "-c", script, "run", phantoms / "subjects.tsv", "--out", "out", "--dry-run"]
     done = subprocess.run(
         command, capture_output=True, text=True, cwd=tmp_path, env={"PYTHONPATH": site, "HOME": tmp_path}
@@ -115,7 +115,7 @@ def test_the_wheel_plans_a_run_with_no_checkout(phantoms, tmp_path):
     assert done.stdout.startswith(str(site))
     assert re.search(r"estimate +3", done.stdout + done.stderr)
     assert not (tmp_path / "out").exists()
-    carried = "bundled/slurm/gpu/config.yaml", "compute/kernels.cu", "report/pages/viewer.js", "py.typed"
+    carried = "bundled/slurm/gpu/config.yaml", "parallel/kernels.cu", "report/pages/viewer.js", "py.typed"
     assert [name for name in carried if not (site / "tepi" / name).exists()] == []
 
 

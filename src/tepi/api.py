@@ -7,16 +7,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from tepi import reconstruction as stages
+from tepi import pipeline as stages
 from tepi.arrays import Array
-from tepi.compute.backend import Backend
-from tepi.compute.device import CPU
-from tepi.compute.gpu import open_gpu
 from tepi.errors import InputError, TepiError, did_you_mean, some
-from tepi.formats.results import Stored, read_result, write_posterior
+from tepi.inputs.sheet import Subject, choose, read_sheet
+from tepi.parallel.backend import Backend
+from tepi.parallel.device import CPU
+from tepi.parallel.gpu import open_gpu
 from tepi.report.subject_page import figures_for, write_subject_page
+from tepi.results.files import Stored, read_result, write_posterior
 from tepi.settings import resolve_settings
-from tepi.sheet import Subject, choose, read_sheet
 
 __all__ = ["InputError", "Result", "TepiError", "load_subject", "open_result", "reconstruct"]
 

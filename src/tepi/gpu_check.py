@@ -13,16 +13,16 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from tepi.arrays import Array
-from tepi.compute import whole_beat as kernel
-from tepi.compute.backend import Backend
-from tepi.compute.device import CPU, Device
-from tepi.compute.gpu import open_gpu
 from tepi.errors import TepiError
 from tepi.estimate.dual import DualFilter, Schedule
 from tepi.estimate.filtering import Noise, SigmaPointFilter, StateSpace, Track, run_filter
 from tepi.estimate.full_rank import FullRankFilter
 from tepi.estimate.reduced_rank import ReducedRankFilter, smooth_basis
 from tepi.models.aliev_panfilov import AlievPanfilov, Kinetics
+from tepi.parallel import whole_beat as kernel
+from tepi.parallel.backend import Backend
+from tepi.parallel.device import CPU, Device
+from tepi.parallel.gpu import open_gpu
 
 PAPERS_POINTS, LEADS, BEAT_STEPS = 2084, 120, 450
 BLOCK_MM = np.array([130.0, 100, 14])

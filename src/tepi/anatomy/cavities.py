@@ -6,7 +6,7 @@ from scipy import ndimage
 from skimage.segmentation import watershed
 
 from tepi.arrays import Array, unit
-from tepi.compute.jit import compiled
+from tepi.parallel.jit import compiled
 
 RAY_COUNT = 60
 # Half of all rays from the middle of a cavity's mouth meet the wall; deep inside, nearly all do.

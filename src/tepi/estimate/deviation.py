@@ -3,11 +3,11 @@
 import numpy as np
 
 from tepi.arrays import Array, rms
-from tepi.compute.backend import Backend
-from tepi.compute.device import Device
 from tepi.estimate.filtering import Noise, StateSpace, Track, run_filter
 from tepi.estimate.posterior import Innovations, innovations_of
 from tepi.estimate.reduced_rank import ReducedRankFilter, smooth_basis
+from tepi.parallel.backend import Backend
+from tepi.parallel.device import Device
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 

@@ -6,11 +6,11 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
-from tepi.compute.whole_beat import AMPLITUDE, RECOVERY, SHARE, SHORTEST_PLATEAU_MS
 from tepi.estimate.posterior import Draws
 from tepi.estimate.problem import Problem
 from tepi.models import scar
 from tepi.models.prior import Member
+from tepi.parallel.whole_beat import AMPLITUDE, RECOVERY, SHARE, SHORTEST_PLATEAU_MS
 
 # A peak's own curvature understates the doubt, because the model's errors are not quite those of the likelihood.
 WIDENING, SCAR_WIDENING = 1.25, 1.5

@@ -13,8 +13,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from tepi.arrays import Array
-from tepi.compute.backend import Backend
 from tepi.errors import EstimationError
+from tepi.parallel.backend import Backend
 from tepi.progress import progress
 
 # Deviations this small are dropped: their products would be subnormal, which slows BLAS many times over.

@@ -7,7 +7,6 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array, rms
-from tepi.compute.backend import Backend
 from tepi.estimate.cycles import have_settled, moved_sites
 from tepi.estimate.dual import DualFilter, Schedule
 from tepi.estimate.filtering import Noise, SigmaPointFilter, StateSpace, Track, run_filter
@@ -18,6 +17,7 @@ from tepi.estimate.reduced_rank import ReducedRankFilter, smooth_basis
 from tepi.forward.lead_field import LeadField
 from tepi.models.action_potential import find_plateaus
 from tepi.models.sinus import first_sites, sinus_model, thresholds
+from tepi.parallel.backend import Backend
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 

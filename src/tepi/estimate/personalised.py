@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
-from tepi.compute.backend import Backend
 from tepi.estimate.deviation import filter_deviation
 from tepi.estimate.discrepancy import activation_discrepancy_ms, slipped
 from tepi.estimate.draws import cell_means, draws_near
@@ -22,6 +21,7 @@ from tepi.forward.lead_field import LeadField
 from tepi.models.prior import Hypothesis, Member
 from tepi.models.wall_model import SharedModel
 from tepi.models.whole_beat import WholeBeat, fall, rise
+from tepi.parallel.backend import Backend
 from tepi.settings import Settings
 from tepi.signals.beat import Beat, qrs_of
 

@@ -8,7 +8,6 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
-from tepi.compute.device import CPU, Device
 from tepi.estimate.channels import channels_for
 from tepi.estimate.likelihood import Likelihood
 from tepi.forward.lead_basis import LeadBasis
@@ -18,6 +17,7 @@ from tepi.models.prior import Gaussian, Member, Prior
 from tepi.models.sensitivity import Sensitivity
 from tepi.models.wall_model import SharedModel, WallModel
 from tepi.models.whole_beat import Wave, WholeBeat
+from tepi.parallel.device import CPU, Device
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 from tepi.signals.local_activation import local_activation

@@ -10,13 +10,13 @@ from functools import partial
 
 from numpy.random import Generator
 
-from tepi.compute.backend import Backend
 from tepi.estimate import proposals
 from tepi.estimate.problem import Problem
 from tepi.estimate.refinement import Fit, refine
 from tepi.estimate.screening import best_by_qrs, best_jumps
 from tepi.estimate.verdict import HANDICAPS, SCAR_SHARES
 from tepi.models.prior import Member, Prior
+from tepi.parallel.backend import Backend
 from tepi.settings import EnsembleSettings
 
 # Prior draws, and how many of them are refined.

@@ -9,8 +9,8 @@ from tepi.anatomy.heart import Heart
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array
 from tepi.estimate.posterior import Posterior
-from tepi.findings import regions
-from tepi.findings.comparison import References, compare
+from tepi.evaluation import regions
+from tepi.evaluation.comparison import References, compare
 from tepi.findings.from_draws import interpret_draws
 from tepi.findings.interpret import Findings, correlation, interpret_filtered, relative_error
 from tepi.forward.lead_field import LeadField

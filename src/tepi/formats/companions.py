@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from tepi.formats.geometry_files import geometry_companions
+
 CARTO_ENDING = "_car.txt"
 
 
@@ -9,20 +11,14 @@ def is_carto(path: Path) -> bool:
     return path.name.lower().endswith(CARTO_ENDING)
 
 
-def is_image(path: Path) -> bool:
-    return path.name.lower().endswith((".nii", ".nii.gz"))
-
-
 def companion_files(path: Path) -> list[Path]:
-    suffix, beside = path.suffix.lower(), []
+    suffix, beside = path.suffix.lower(), geometry_companions(path)
     if is_carto(path):
         stem, endings = path.name[: -len(CARTO_ENDING)], ("_ECG_Export.txt", "_Point_Export.xml")
         beside = [path.with_name(f"{stem}.mesh")]
         beside += sorted(
             p for p in path.parent.glob("*") if p.name.startswith(f"{stem}_P") and p.name.endswith(endings)
         )
-    elif suffix in (".pts", ".elem"):
-        beside = [path.with_suffix(other) for other in (".fac", ".pts", ".elem", ".lon")]
     elif suffix in (".hea", ".dat"):
         beside = [header := path.with_suffix(".hea")]
         if header.is_file():

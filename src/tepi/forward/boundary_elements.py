@@ -18,7 +18,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial.distance import cdist
 
 from tepi.arrays import Array
-from tepi.compute.jit import compiled, threaded
+from tepi.parallel.jit import compiled, threaded
 from tepi.surface import Surface
 
 SOURCES_PER_BATCH = 2000

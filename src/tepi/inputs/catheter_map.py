@@ -10,8 +10,8 @@ from tepi.errors import InputError
 from tepi.formats.carto import CartoPoints, carto_mesh_file, read_carto_mesh, read_carto_points, read_point_signals
 from tepi.formats.points import read_points
 from tepi.formats.tables import parse_number, plain, read_text
+from tepi.inputs.sheet import Subject
 from tepi.settings import SignalSettings
-from tepi.sheet import Subject
 from tepi.signals.catheter import Aligned, aligned
 from tepi.signals.preparation import FEWEST_LEADS
 from tepi.surface import Surface

@@ -9,9 +9,9 @@ from tepi.formats.points import read_points
 from tepi.inputs.geometry import GivenHeart, read_heart, read_landmarks, read_organ
 from tepi.inputs.placement import Placement, check_handedness, frame_of, read_placement, stated_site_mm
 from tepi.inputs.recording import read_beat, read_signals
+from tepi.inputs.sheet import Subject
 from tepi.inputs.transfer_matrix import read_transfer
 from tepi.settings import Settings
-from tepi.sheet import Subject
 from tepi.signals.beat import Beat
 
 T = TypeVar("T")

@@ -11,13 +11,13 @@ from tepi.anatomy.from_labels import wall_from_labels
 from tepi.anatomy.mending import closed_surface
 from tepi.arrays import Array
 from tepi.errors import InputError, blaming, some
-from tepi.formats.companions import is_image
+from tepi.formats.geometry_files import is_image
 from tepi.formats.images import read_image
 from tepi.formats.mesh import MM_PER_UNIT, Mesh
 from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_placed_values, read_points
 from tepi.formats.tables import plain
-from tepi.sheet import Subject
+from tepi.inputs.sheet import Subject
 from tepi.surface import Surface
 
 LANDMARK_NAMES = "apex", "base", "rv"

@@ -16,7 +16,7 @@ from tepi.formats.points import read_points
 from tepi.formats.tables import plain
 from tepi.inputs.catheter_map import registered_map
 from tepi.inputs.geometry import read_body, read_landmarks
-from tepi.sheet import Subject
+from tepi.inputs.sheet import Subject
 from tepi.signals.preparation import Electrodes
 from tepi.surface import Surface
 

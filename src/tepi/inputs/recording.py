@@ -5,8 +5,8 @@ from dataclasses import fields, replace
 from tepi.errors import InputError, blaming
 from tepi.formats.recordings import Recording, Stated, read_recording
 from tepi.inputs.catheter_map import aligned_map
+from tepi.inputs.sheet import Subject
 from tepi.settings import Settings
-from tepi.sheet import Subject
 from tepi.signals.beat import Beat
 from tepi.signals.channels import joined
 from tepi.signals.preparation import Electrodes, Marks, prepare_beat

@@ -7,16 +7,16 @@ from scipy.spatial import KDTree
 
 from tepi.arrays import Array
 from tepi.errors import InputError, some
-from tepi.findings.comparison import References
-from tepi.formats.companions import is_image
+from tepi.evaluation.comparison import References
+from tepi.formats.geometry_files import is_image
 from tepi.formats.images import read_image
 from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_placed_values
 from tepi.inputs.catheter_map import aligned_map, registered_map
 from tepi.inputs.geometry import mm_per_unit
 from tepi.inputs.placement import FARTHEST_FROM_HEART_MM, stated_site_mm
+from tepi.inputs.sheet import Subject
 from tepi.settings import Settings
-from tepi.sheet import Subject
 from tepi.surface import Surface
 
 SCAR_NAMES = "scar", "infarct", "label", "labels"

@@ -7,7 +7,7 @@ from tepi.errors import InputError
 from tepi.formats import variables as named
 from tepi.formats.reading import read_as
 from tepi.formats.tables import read_text
-from tepi.sheet import Subject
+from tepi.inputs.sheet import Subject
 
 
 def read_transfer(subject: Subject, electrodes: int, vertices: int) -> Array | None:

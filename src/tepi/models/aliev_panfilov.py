@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from tepi.arrays import Array
-from tepi.compute.device import CPU, Device
-from tepi.compute.reaction_diffusion import HIGHEST
+from tepi.parallel.device import CPU, Device
+from tepi.parallel.reaction_diffusion import HIGHEST
 
 LONGEST_SUBSTEP_MS = 0.25
 HIGHEST_RECOVERY = 3.0

@@ -6,10 +6,6 @@ An arrival time is a sum along one path, so its derivatives are sums along the s
 import numpy as np
 
 from tepi.arrays import Array
-from tepi.compute import whole_beat as kernels
-from tepi.compute.lanes import WIDTH
-from tepi.compute.tangents import binned_products, carry_along_paths
-from tepi.compute.whole_beat import AMPLITUDE, LINING_SLOWNESS, LINKS, SHARE, SLOWNESS, TURN_COS, TURN_SIN
 from tepi.models import scar
 from tepi.models.whole_beat import (
     BEYOND_REACH_LOG_SLOWING,
@@ -18,6 +14,10 @@ from tepi.models.whole_beat import (
     Wave,
     WholeBeat,
 )
+from tepi.parallel import whole_beat as kernels
+from tepi.parallel.lanes import WIDTH
+from tepi.parallel.tangents import binned_products, carry_along_paths
+from tepi.parallel.whole_beat import AMPLITUDE, LINING_SLOWNESS, LINKS, SHARE, SLOWNESS, TURN_COS, TURN_SIN
 
 SCAR_STEPS = 0.005 * scar.PRIOR[:, 1]
 SCAR_VARIANTS = np.vstack([np.zeros(len(SCAR_STEPS), np.float32), np.diag(SCAR_STEPS)])

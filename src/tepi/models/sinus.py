@@ -10,9 +10,9 @@ from scipy.spatial import KDTree
 from tepi.anatomy.heart import Heart, Tissue
 from tepi.anatomy.ventricles import LV_FREE_WALL, RV_FREE_WALL, SEPTUM
 from tepi.arrays import Array
-from tepi.compute.device import CPU, Device
 from tepi.models.aliev_panfilov import AlievPanfilov
 from tepi.models.coupling import calibrated_coupling, kinetics_of
+from tepi.parallel.device import CPU, Device
 from tepi.settings import ModelSettings
 from tepi.signals.timing import Timing
 

@@ -11,14 +11,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
 from tepi.arrays import Array, unit
-from tepi.compute import whole_beat as kernels
-from tepi.compute.device import CPU, Device
-from tepi.compute.lanes import WIDTH
-from tepi.compute.whole_beat import AMPLITUDE, LINING_SLOWNESS, RECOVERY, SHARE, SLOWNESS, START, TURN_COS, TURN_SIN
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import dipole_lead_fields
 from tepi.models import scar
 from tepi.models.prior import Member, Prior, Values
+from tepi.parallel import whole_beat as kernels
+from tepi.parallel.device import CPU, Device
+from tepi.parallel.lanes import WIDTH
+from tepi.parallel.whole_beat import AMPLITUDE, LINING_SLOWNESS, RECOVERY, SHARE, SLOWNESS, START, TURN_COS, TURN_SIN
 from tepi.settings import ForwardSettings
 
 BIN_COUNT, BIN_WIDTHS_MS, BINS_BEFORE_ONSET_MS = 160, (2.0, 6.0), 30.0

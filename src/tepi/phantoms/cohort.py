@@ -9,10 +9,10 @@ import numpy as np
 from tepi.anatomy.heart import Heart, build_heart
 from tepi.anatomy.paths import wall_paths
 from tepi.arrays import Array
-from tepi.formats.results import write_table
 from tepi.forward.lead_field import build_lead_field
 from tepi.phantoms import body
 from tepi.phantoms.simulate import PhantomBeat, PhantomScar, node_at, record, simulate_beat
+from tepi.results.files import write_table
 from tepi.settings import AnatomySettings, ForwardSettings
 
 FINE_GRID_NODES = 26_000

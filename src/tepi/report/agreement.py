@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tepi.arrays import Array
-from tepi.formats.results import Stored
 from tepi.report.bulls_eye import SCAR_SHARE, by_region, draw_bulls_eye
 from tepi.report.style import ACCENT, INK, new_figure
+from tepi.results.files import Stored
 
 LIMIT_SDS = 1.96
 

@@ -9,9 +9,9 @@ from matplotlib.patheffects import withStroke
 
 from tepi.anatomy.segments import BULLS_EYE
 from tepi.arrays import Array
-from tepi.findings.regions import LAYERS, LV_SEGMENTS, region_means
-from tepi.formats.results import Stored
+from tepi.evaluation.regions import LAYERS, LV_SEGMENTS, region_means
 from tepi.report.style import INK, Map, maps_in, new_figure, scale_for
+from tepi.results.files import Stored
 
 SIDES = {"Anterior": 90, "Septal": 180, "Inferior": 270, "Lateral": 0}
 SCAR_SHARE = Map("Scar (% of the region)", "magma_r", (0, 100))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tepi.findings.regions import INFARCTED_SHARE
+from tepi.evaluation.regions import INFARCTED_SHARE
 from tepi.report.agreement import bland_altman
 from tepi.report.bulls_eye import bulls_eyes
 from tepi.report.page import FIGURES, write_page

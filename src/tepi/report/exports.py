@@ -10,9 +10,9 @@ from nibabel.affines import apply_affine
 from scipy.spatial import Delaunay, KDTree
 
 from tepi.errors import InputError
-from tepi.formats.companions import is_image
+from tepi.formats.geometry_files import is_image
 from tepi.formats.images import read_image, write_like
-from tepi.formats.results import Stored
+from tepi.results.files import Stored
 from tepi.surface import Surface
 
 FRAME_MS, SURFACE_VERTICES = 2.0, 3000

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import ndimage
 
-from tepi.formats.results import Stored
 from tepi.report.style import INK, NO_VALUE, maps_in, new_figure, scale_for
 from tepi.report.wall_volume import WallVolume
+from tepi.results.files import Stored
 
 HEIGHTS = 0.2, 0.37, 0.54, 0.71, 0.86
 ISOCHRONE_MS = 10

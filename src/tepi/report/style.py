@@ -12,7 +12,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from tepi.formats.atomic import write_bytes
-from tepi.formats.results import Stored
+from tepi.results.files import Stored
 
 NO_VALUE, INK, ACCENT = "#b8b8b8", "#20242a", "#d1495b"
 DPI = 130

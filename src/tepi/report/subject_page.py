@@ -14,8 +14,7 @@ from matplotlib.figure import Figure
 
 from tepi.anatomy.segments import SEGMENT_NAMES
 from tepi.arrays import Array
-from tepi.findings.regions import infarcted_segments
-from tepi.formats.results import Stored
+from tepi.evaluation.regions import infarcted_segments
 from tepi.report.agreement import against_references, has_references
 from tepi.report.bulls_eye import subject_bulls_eyes
 from tepi.report.geometry import result_geometry
@@ -24,6 +23,7 @@ from tepi.report.slices import short_axis_slices
 from tepi.report.style import Map, maps_in, saved, scale_for
 from tepi.report.traces import LAYER_NAMES, action_potentials, recorded_and_predicted
 from tepi.report.wall_volume import WallVolume, wall_volume
+from tepi.results.files import Stored
 from tepi.settings import flattened
 
 POTENTIAL = Map("Action potential (0 rest, 1 peak)", "inferno", (0, 1))

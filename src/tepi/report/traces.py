@@ -5,9 +5,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tepi.findings.agreement import NINETY_PERCENT_SDS
-from tepi.formats.results import Stored
+from tepi.evaluation.agreement import NINETY_PERCENT_SDS
 from tepi.report.style import ACCENT, INK, literal, new_figure
+from tepi.results.files import Stored
 
 LEADS_ACROSS, MOST_LEADS = 12, 264
 LAYER_NAMES = "endocardial", "mid-wall", "epicardial"

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from tepi.anatomy.heart import find_ventricles
 from tepi.anatomy.voxels import Voxels
 from tepi.arrays import Array
-from tepi.formats.results import Stored
+from tepi.results.files import Stored
 from tepi.surface import Surface
 
 VOXELS_ACROSS = 90

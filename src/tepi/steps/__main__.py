@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, NoReturn
 
 from tepi.errors import InputError, StoppedError, TepiError
 from tepi.formats.reading import checksum
-from tepi.sheet import PATH_COLUMNS
+from tepi.inputs.sheet import PATH_COLUMNS
 from tepi.steps.activity import on_record
 from tepi.steps.failures import failure_from, read_failure, record_failure
 from tepi.steps.machine import available_cores
 from tepi.steps.plan import PLAN_FILE, Job, Plan, dependences, read_plan
 
 if TYPE_CHECKING:
-    from tepi.compute.team import Team
+    from tepi.parallel.team import Team
 
 STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 log = logging.getLogger("tepi")
@@ -50,7 +50,7 @@ def main(key: str, threads: str, role: str = "job") -> int:
 def _guarded(plan: Plan, job: Job, threads: int, ranks: int) -> int:
     # These are read when the numerical libraries load.
     os.environ.update(dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)))
-    from tepi.compute.team import ALONE, join_team
+    from tepi.parallel.team import ALONE, join_team
 
     team = ALONE
     try:
@@ -73,9 +73,9 @@ def _guarded(plan: Plan, job: Job, threads: int, ranks: int) -> int:
 
 
 def _work(plan: Plan, job: Job, team: "Team") -> None:
-    from tepi.compute.backend import Backend
-    from tepi.compute.checkpoints import Checkpoints
-    from tepi.compute.gpu import open_gpu
+    from tepi.parallel.backend import Backend
+    from tepi.parallel.checkpoints import Checkpoints
+    from tepi.parallel.gpu import open_gpu
     from tepi.steps import rules
 
     columns = set(dependences(job.settings.estimator)[job.step].columns) & set(PATH_COLUMNS)

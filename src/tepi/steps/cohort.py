@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tepi.findings.regions import region_means, region_sums
-from tepi.formats.results import Stored, read_maps, write_table
+from tepi.evaluation.regions import region_means, region_sums
 from tepi.formats.tables import plain
+from tepi.inputs.sheet import Subject
 from tepi.report.patients import Recording
-from tepi.sheet import Subject
+from tepi.results.files import Stored, read_maps, write_table
 from tepi.steps.folder import standing
 from tepi.steps.plan import COHORT, SEGMENTS, Plan, Target
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tepi.errors import InputError
 from tepi.formats.atomic import PARTIAL, write_text
-from tepi.formats.results import read_attributes
+from tepi.results.files import read_attributes
 from tepi.steps.failures import read_failure
 from tepi.steps.plan import PARAVIEW, PLAN_FILE, POSTERIOR, REPORT, SUMMARY, WORK, Job, Plan, Target, read_plan
 

@@ -109,7 +109,7 @@ def _check_machine(plan: Plan) -> None:
         ranks = machine.ranks if job.step == "estimate" else 1
         require_memory(ranks * memory_mb(job, ranks))
     if not machine.slurm and machine.device == "gpu":
-        from tepi.compute.gpu import open_gpu
+        from tepi.parallel.gpu import open_gpu
 
         open_gpu()
 

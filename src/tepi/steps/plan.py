@@ -17,8 +17,8 @@ from pydantic import BaseModel
 import tepi
 from tepi.errors import InputError
 from tepi.formats.reading import checksum
+from tepi.inputs.sheet import PATH_COLUMNS, Subject, choose, read_sheet
 from tepi.settings import Settings, read_by_estimator, resolve_settings
-from tepi.sheet import PATH_COLUMNS, Subject, choose, read_sheet
 from tepi.steps.grid import Sweep
 from tepi.steps.machine import Machine, machine_from
 

@@ -2,14 +2,14 @@
 
 import shutil
 
-from tepi import reconstruction
+from tepi import pipeline
 from tepi.anatomy.heart import Heart
-from tepi.compute.backend import Backend
 from tepi.estimate.posterior import Posterior
 from tepi.formats import store
-from tepi.formats.results import write_point_cloud, write_posterior
 from tepi.forward.lead_field import LeadField
 from tepi.models.wall_model import SharedModel
+from tepi.parallel.backend import Backend
+from tepi.results.files import write_point_cloud, write_posterior
 from tepi.signals.beat import Beat
 from tepi.steps.folder import OUTDATED
 from tepi.steps.plan import PARAVIEW, POSTERIOR, SUMMARY, Job, Plan
@@ -18,34 +18,32 @@ BULKY = "potential", "draws/", "heart/", "torso/", "leads/recorded", "leads/pred
 
 
 def signals(job: Job, plan: Plan) -> None:
-    store.save(job.output, reconstruction.signals(job.subject, job.settings))
+    store.save(job.output, pipeline.signals(job.subject, job.settings))
 
 
 def anatomy(job: Job, plan: Plan) -> None:
-    store.save(job.output, reconstruction.anatomy(job.subject, job.settings))
+    store.save(job.output, pipeline.anatomy(job.subject, job.settings))
 
 
 def transfer(job: Job, plan: Plan) -> None:
-    store.save(
-        job.output, reconstruction.transfer(job.subject, job.settings, store.load(job.upstream["anatomy"], Heart))
-    )
+    store.save(job.output, pipeline.transfer(job.subject, job.settings, store.load(job.upstream["anatomy"], Heart)))
 
 
 def model(job: Job, plan: Plan) -> None:
-    store.save(job.output, reconstruction.model(job.subject, job.settings, *_geometry(job)))
+    store.save(job.output, pipeline.model(job.subject, job.settings, *_geometry(job)))
 
 
 def estimate(job: Job, backend: Backend) -> None:
     beat = store.load(job.upstream["signals"], Beat)
     shared = store.load(job.upstream["model"], SharedModel) if "model" in job.upstream else None
-    posterior = reconstruction.estimate(job.settings, *_geometry(job), beat, shared, backend)
+    posterior = pipeline.estimate(job.settings, *_geometry(job), beat, shared, backend)
     if backend.team.rank == 0:
         store.save(job.output, posterior)
 
 
 def findings(job: Job, plan: Plan) -> None:
     beat, posterior = store.load(job.upstream["signals"], Beat), store.load(job.upstream["estimate"], Posterior)
-    datasets, attributes = reconstruction.findings(job.subject, job.settings, *_geometry(job), beat, posterior)
+    datasets, attributes = pipeline.findings(job.subject, job.settings, *_geometry(job), beat, posterior)
     folder, attributes = job.target.folder, attributes | {"job_key": job.key}
     if not plan.sweep or plan.sweep.keep_posteriors:
         if job.settings.findings.reports:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tepi.findings.agreement import agreement
+from tepi.evaluation.agreement import agreement
 from tepi.formats.references import read_answer, read_references
-from tepi.formats.results import read_maps, write_table
 from tepi.report.heat_maps import write_heat_maps
 from tepi.report.page import write_page
+from tepi.results.files import read_maps, write_table
 from tepi.steps.folder import standing
 from tepi.steps.plan import SWEEP, Plan
 from tepi.steps.validation import MEASURES

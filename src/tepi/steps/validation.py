@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tepi.findings.agreement import agreement
+from tepi.evaluation.agreement import agreement
 from tepi.formats.references import read_answer, read_references
-from tepi.formats.results import read_maps, write_table
+from tepi.results.files import read_maps, write_table
 from tepi.steps.plan import POSTERIOR
 
 VALIDATION = "validation.tsv"

@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Tissue
 from tepi.arrays import Array
-from tepi.findings import physionet
+from tepi.evaluation import physionet
+from tepi.evaluation.regions import infarct_summary, scar_layout
 from tepi.findings.interpret import Findings
-from tepi.findings.regions import infarct_summary, scar_layout
 
 SCAR_BELOW_MV = 1.5
 # A voltage map says nothing of tissue farther than this from its points.

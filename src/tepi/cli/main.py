@@ -3,16 +3,17 @@
 import argparse
 import shutil
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 import tepi
-from tepi.errors import InputError, TepiError, some
-from tepi.settings import Settings, read_settings_file, resolve_settings
+from tepi.cli.check import check
+from tepi.cli.export import export
+from tepi.cli.options import chosen_changes, chosen_settings
+from tepi.cli.problems import report_problems
+from tepi.errors import InputError, TepiError
+from tepi.settings import Settings
 from tepi.steps import resources
 from tepi.steps.activity import active_jobs
 from tepi.steps.failures import explain
@@ -94,14 +95,14 @@ def _parser() -> argparse.ArgumentParser:
 
 def run(options: argparse.Namespace) -> int:
     """Take a sheet of subjects to posteriors and scar volumes."""
-    plan = _carry_out(options, {"": _settings(options)})
+    plan = _carry_out(options, {"": chosen_settings(options)})
     if options.dry_run:
-        return _report_problems((name, plan.refused[name]) for name in plan.chosen if name in plan.refused)
+        return report_problems((name, plan.refused[name]) for name in plan.chosen if name in plan.refused)
     states = {target: standing(plan, target) for target in plan.targets}
     for target, row in states.items():
         print(_line(target, row))
     print(_results(options.out, plan), flush=True)
-    return _report_problems((str(target), row["reason"]) for target, row in states.items() if row["status"] != "done")
+    return report_problems((str(target), row["reason"]) for target, row in states.items() if row["status"] != "done")
 
 
 def sweep(options: argparse.Namespace) -> int:
@@ -111,16 +112,14 @@ def sweep(options: argparse.Namespace) -> int:
 
     for reference in read_references(options.references) if options.references else ():
         read_answer(reference.path)
-    axes, cells = read_grid(options.grid, _changes(options))
+    axes, cells = read_grid(options.grid, chosen_changes(options))
     references = options.references and options.references.resolve()
     plan = _carry_out(options, cells, Sweep(axes=axes, keep_posteriors=options.keep_posteriors, references=references))
     if options.dry_run:
-        return _report_problems((name, plan.refused[name]) for name in plan.chosen if name in plan.refused)
+        return report_problems((name, plan.refused[name]) for name in plan.chosen if name in plan.refused)
     states = {str(target): standing(plan, target) for target in plan.targets}
     print(*advice(sweep_rows(plan), axes), _tally(states), _results(options.out, plan), sep="\n", flush=True)
-    return _report_problems(
-        (name, r["reason"]) for name, r in states.items() if r["status"] not in ("done", "diverged")
-    )
+    return report_problems((name, r["reason"]) for name, r in states.items() if r["status"] not in ("done", "diverged"))
 
 
 def _carry_out(options: argparse.Namespace, cells: dict[str, Settings], grid: Sweep | None = None) -> Plan:
@@ -147,37 +146,13 @@ def demo(options: argparse.Namespace) -> int:
     """Simulate phantom subjects, and reconstruct them."""
     from tepi.phantoms.cohort import write_phantoms
 
-    _settings(options)
+    chosen_settings(options)
     options.sheet, options.subjects = options.out / ".phantoms" / "subjects.tsv", None
     if not options.sheet.exists():
         print("Simulating phantoms", flush=True)
         write_phantoms(options.sheet.parent)
     print(f"Sheet: {options.sheet}", flush=True)
     return run(options)
-
-
-def check(options: argparse.Namespace) -> int:
-    """Read and check every input, draw each subject's geometry, and compute nothing heavy."""
-    from tepi.inputs.checks import inspect_fully
-    from tepi.report.geometry import draw_inspection
-
-    plan = make_plan(options.sheet, Path(), {"": _settings(options)}, options.subjects)
-    problems = [(name, plan.refused[name]) for name in plan.chosen if name in plan.refused]
-    frames: dict[Any, Any] = {}
-    for subject in (s for s in plan.subjects if s.subject in plan.chosen and s.subject not in plan.refused):
-        found = inspect_fully(subject, plan.cells[""], frames)
-        problems += [(subject.subject, problem) for problem in found.problems]
-        if found.heart:
-            draw_inspection(options.out / f"{subject.subject}.png", subject, found)
-        if found.heart and found.placement and (beat := found.beat):
-            onset_ms, t_wave = beat.window_start_ms + beat.timing.qrs_onset_ms, "a" if beat.timing.t_peak_ms else "no"
-            print(f"{subject.subject}: {len(beat.leads)} leads, QRS onset at {onset_ms:g} ms, {t_wave} T wave")
-            left_out = [f"{name} is left out: {why}." for name, why in beat.left_out.items()]
-            for note in (*found.heart.notes, *found.placement.notes, *beat.notes, *left_out):
-                print(f"  {note}")
-    if frames:
-        print(f"Pictures: {options.out}", flush=True)
-    return _report_problems(problems)
 
 
 def init(options: argparse.Namespace) -> int:
@@ -199,17 +174,6 @@ def status(options: argparse.Namespace) -> int:
             print(", ".join(filter(None, [_line(target, row), *details])), row.get("reason", ""), sep="  ")
     print(_tally(states))
     return int(any(row["status"] not in ("done", "diverged") for row in states.values()))
-
-
-def export(options: argparse.Namespace) -> int:
-    """Write one result as a time series for ParaView, and its scar probability as NIfTI."""
-    from tepi.formats.results import read_result
-    from tepi.report.exports import export_result
-
-    datasets, attributes = read_result(options.result)
-    folder = options.result if options.result.is_dir() else options.result.parent
-    print(*export_result(folder, attributes | datasets, options.like), sep="\n")
-    return 0
 
 
 def gpu(options: argparse.Namespace) -> int:
@@ -234,23 +198,6 @@ def validate(options: argparse.Namespace) -> int:
     return int(any(group["missing"] for group in groups))
 
 
-def _settings(options: argparse.Namespace) -> Settings:
-    return resolve_settings(_changes(options))
-
-
-def _changes(options: argparse.Namespace) -> dict[str, Any]:
-    changes = read_settings_file(options.config) if options.config else {}
-    for assignment in options.set:
-        name, equals, text = assignment.partition("=")
-        try:
-            changes[name.strip().casefold()] = yaml.safe_load(text)
-        except yaml.YAMLError:
-            equals = ""
-        if not equals or not text:
-            raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
-    return changes | {name: value for name in ("estimator", "points") if (value := getattr(options, name)) is not None}
-
-
 def _results(out: Path, plan: Plan) -> str:
     return "Results: " + " and ".join(str(out / name) for name in (REPORT, plan.table) if (out / name).exists())
 
@@ -270,13 +217,3 @@ def _line(target: Target, row: dict[str, Any]) -> str:
         "undetermined": f"scar undetermined ({row['scar_reason']})",
     }
     return f"{target}: done, {rhythm}{scar[row['scar_status']]}"
-
-
-def _report_problems(problems: Iterable[tuple[str, str]]) -> int:
-    """Each problem once, however many subjects share it. Returns the exit status."""
-    sharing = defaultdict(list)
-    for name, problem in problems:
-        sharing[problem].append(name)
-    for problem, names in sharing.items():
-        print(f"tepi: {some(names)}: {problem}", file=sys.stderr)
-    return int(bool(sharing))

@@ -11,11 +11,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tepi.arrays import Array
-from tepi.compute.checkpoints import Checkpoints
-from tepi.compute.covariance import Covariance, LocalCovariance
-from tepi.compute.device import CPU, Device
-from tepi.compute.team import ALONE, Team
 from tepi.errors import TepiError
+from tepi.parallel.checkpoints import Checkpoints
+from tepi.parallel.covariance import Covariance, LocalCovariance
+from tepi.parallel.device import CPU, Device
+from tepi.parallel.team import ALONE, Team
 from tepi.progress import progress
 
 Task = TypeVar("Task")
@@ -34,7 +34,7 @@ class Backend:
         if self.team.size == 1:
             return LocalCovariance(self.device, count, variance, dtype)
         try:
-            from tepi.compute.distributed import DistributedCovariance
+            from tepi.parallel.distributed import DistributedCovariance
         except ImportError as error:
             raise TepiError(f"A full covariance on ranks needs petsc4py ({error}). Install envs/cpu.yaml.") from None
         return DistributedCovariance(self.device, self.team, count, variance, dtype)

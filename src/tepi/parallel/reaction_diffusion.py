@@ -4,7 +4,7 @@ import numpy as np
 from numba import prange, uint32
 
 from tepi.arrays import Array
-from tepi.compute.jit import threaded
+from tepi.parallel.jit import threaded
 
 # Two blocks of this many members stay in a core's cache through all the substeps.
 BLOCK = 64

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 from tepi.arrays import Array
-from tepi.compute.device import Device
+from tepi.parallel.device import Device
 
 
 class Covariance(Protocol):

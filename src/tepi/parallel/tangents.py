@@ -4,8 +4,8 @@ import numpy as np
 from numba import uint32
 
 from tepi.arrays import Array
-from tepi.compute.jit import compiled
-from tepi.compute.lanes import WIDTH, load, store
+from tepi.parallel.jit import compiled
+from tepi.parallel.lanes import WIDTH, load, store
 
 
 @compiled

@@ -9,7 +9,6 @@ import numpy as np
 import tepi
 from tepi.anatomy.heart import Heart, build_heart
 from tepi.arrays import Array
-from tepi.compute.backend import Backend
 from tepi.errors import InputError, blaming
 from tepi.estimate.generic import filter_generic_beat
 from tepi.estimate.personalised import personalise
@@ -22,10 +21,11 @@ from tepi.inputs.checks import inspect
 from tepi.inputs.geometry import GivenHeart, read_heart, read_landmarks
 from tepi.inputs.placement import Placement, check_handedness, read_placement
 from tepi.inputs.references import read_subject_references
+from tepi.inputs.sheet import Subject
 from tepi.inputs.transfer_matrix import read_transfer
 from tepi.models.wall_model import SharedModel, build_shared_model
+from tepi.parallel.backend import Backend
 from tepi.settings import Settings
-from tepi.sheet import Subject
 from tepi.signals.beat import Beat
 
 LEAST_LIKENESS = 0.3

@@ -73,6 +73,7 @@ class Subject(BaseModel):
     sampling_rate_hz: Number | None = Field(None, ge=50, le=100_000)
     bad_leads: Annotated[list[str], Words] = []
     qrs_onset_ms: Number | None = None
+    t_end_ms: Number | None = None
     end_ms: Number | None = None
     beat_at_ms: Number | None = None
     rhythm: Annotated[Literal["sinus", "lbbb", "rbbb", "paced", "ectopic"], Folded] | None = None

@@ -7,7 +7,7 @@ import numpy as np
 from numba import prange
 
 from tepi.arrays import Array
-from tepi.compute.jit import threaded
+from tepi.parallel.jit import threaded
 
 
 @threaded

@@ -8,8 +8,8 @@ import scipy
 from scipy.spatial import KDTree
 
 from tepi.arrays import Array
-from tepi.findings.physionet import segment_overlap
-from tepi.findings.regions import infarcted_segments
+from tepi.evaluation.physionet import segment_overlap
+from tepi.evaluation.regions import infarcted_segments
 
 NINETY_PERCENT_SDS = scipy.special.ndtri(0.95)
 

@@ -16,9 +16,9 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
-from tepi.compute.team import Team
 from tepi.errors import StoppedError
 from tepi.formats.atomic import write_bytes
+from tepi.parallel.team import Team
 
 DIGEST_BYTES = 32
 NUMPY_BUILDERS = {"_frombuffer", "_reconstruct", "dtype", "ndarray", "scalar"}

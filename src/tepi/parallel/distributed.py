@@ -12,9 +12,9 @@ import petsc4py
 from scipy.linalg import get_blas_funcs
 
 from tepi.arrays import Array
-from tepi.compute.device import CPU, Device
-from tepi.compute.team import Team
 from tepi.errors import EstimationError
+from tepi.parallel.device import CPU, Device
+from tepi.parallel.team import Team
 
 # PETSc would answer SIGTERM by aborting, before the job had saved its progress.
 petsc4py.init(["tepi", "-no_signal_handler"])

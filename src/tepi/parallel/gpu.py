@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tepi.arrays import Array
-from tepi.compute import reaction_diffusion, whole_beat
-from tepi.compute.device import Device
 from tepi.errors import TepiError
+from tepi.parallel import reaction_diffusion, whole_beat
+from tepi.parallel.device import Device
 
 THREADS, THREADS_PER_BEAT, MOST_BLOCKS = 256, 512, 1 << 20
 NVRTC_OPTIONS = ("--std=c++17",)

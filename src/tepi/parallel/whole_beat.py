@@ -3,8 +3,8 @@
 import numpy as np
 
 from tepi.arrays import Array
-from tepi.compute.jit import compiled
-from tepi.compute.lanes import WIDTH, lanes_below, load, lowest_bit, minimum, prefetch, sqrt, store
+from tepi.parallel.jit import compiled
+from tepi.parallel.lanes import WIDTH, lanes_below, load, lowest_bit, minimum, prefetch, sqrt, store
 
 Conductor = tuple[Array, Array, Array, Array]
 """Lead fields as nodes × 3 × leads, with leads a multiple of WIDTH; then the gradient's sparse rows."""

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from tepi.arrays import Array
-from tepi.compute import reaction_diffusion, sigma_points, whole_beat
 from tepi.errors import EstimationError
+from tepi.parallel import reaction_diffusion, sigma_points, whole_beat
 
 
 class Device:

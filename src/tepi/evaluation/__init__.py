@@ -1,0 +1,1 @@
+"""Measures of a result, and its scores against known answers."""

@@ -1,0 +1,1 @@
+"""The typed result, its file, and older formats."""
