@@ -3,10 +3,9 @@
 import argparse
 from typing import Any
 
-import yaml
-
 from tepi.errors import InputError
-from tepi.settings import Settings, read_settings_file, resolve_settings
+from tepi.formats.yaml_files import parse_yaml, read_settings_file
+from tepi.settings import Settings, resolve_settings
 
 
 def chosen_settings(options: argparse.Namespace) -> Settings:
@@ -17,10 +16,10 @@ def chosen_changes(options: argparse.Namespace) -> dict[str, Any]:
     changes = read_settings_file(options.config) if options.config else {}
     for assignment in options.set:
         name, equals, text = assignment.partition("=")
-        try:
-            changes[name.strip().casefold()] = yaml.safe_load(text)
-        except yaml.YAMLError:
-            equals = ""
-        if not equals or not text:
+        if not equals or not text.strip():
             raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
-    return changes | {name: value for name in ("estimator", "points") if (value := getattr(options, name)) is not None}
+        changes[name.strip().casefold()] = parse_yaml(text, f"--set {name}")
+    for name in ("estimator", "points"):
+        if getattr(options, name) is not None:
+            changes[name] = getattr(options, name)
+    return changes

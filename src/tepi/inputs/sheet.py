@@ -48,6 +48,7 @@ Folded = BeforeValidator(lambda text: text.casefold().replace("μ", "u"))
 Words = BeforeValidator(lambda value: _words(value) if isinstance(value, str) else value)
 Position = BeforeValidator(lambda value: _position(value) if isinstance(value, str) else value)
 Integers = BeforeValidator(lambda value: re.findall(r"[^\s|,;]+", value) if isinstance(value, str) else value)
+Check = Literal["leads", "order", "voltage", "mirror", "position", "shape", "cables"]
 Segment = Annotated[int, Field(ge=1, le=17)]
 
 
@@ -78,7 +79,7 @@ class Subject(BaseModel):
     beat_at_ms: Number | None = None
     rhythm: Annotated[Literal["sinus", "lbbb", "rbbb", "paced", "ectopic"], Folded] | None = None
     pacing_site: Annotated[tuple[float, float, float], Position] | None = None
-    skip_checks: Annotated[list[Annotated[Literal["leads", "order", "voltage", "mirror"], Folded]], Words] = []
+    skip_checks: Annotated[list[Annotated[Check, Folded]], Words] = []
     reference_scar: Path | None = None
     scar_labels: Annotated[list[int], Integers] = []
     reference_voltage: Path | None = None
@@ -109,6 +110,15 @@ class Subject(BaseModel):
 
 
 def read_sheet(path: Path) -> list[Subject]:
+    """Return every row, or raise one error that lists all the problems."""
+    subjects, problems = read_rows(path)
+    if problems:
+        raise InputError("\n".join(problems))
+    return subjects
+
+
+def read_rows(path: Path) -> tuple[list[Subject], list[str]]:
+    """Return the good rows, and a message for each problem of each bad one. A file that is no sheet raises."""
     table = read_table(path, lambda row: len(set(REQUIRED) & set(row)) > 1, f"the columns {', '.join(REQUIRED)}")
     columns = [plain(heading) for heading in table.header]
     known = [name for name in Subject.model_fields if name != "extra"]
@@ -120,17 +130,22 @@ def read_sheet(path: Path) -> list[Subject]:
     if missing := [name for name in REQUIRED if name not in columns]:
         raise InputError(f"{path} has no column {some(missing)}. Add it to the header.")
     subjects: dict[str, Subject] = {}
+    problems = []
     for line, cells in zip(table.line_numbers, table.rows):
         where = f"{path}, line {line}"
         values: dict[str, Any] = {column: cell for column, cell in zip(columns, cells) if cell and column in known}
         values["extra"] = {
             head: cell for head, column, cell in zip(table.header, columns, cells) if column not in known
         }
-        subject = _subject(values, path.parent, where)
+        try:
+            subject = _subject(values, path.parent, where)
+        except InputError as error:
+            problems.append(str(error))
+            continue
         # Names become folders, and some file systems ignore case.
         if subjects.setdefault(subject.subject.casefold(), subject) is not subject:
-            raise InputError(f"{where}: the subject '{subject.subject}' appears twice. Give each row its own name.")
-    return list(subjects.values())
+            problems.append(f"{where}: the subject '{subject.subject}' appears twice. Give each row its own name.")
+    return list(subjects.values()), problems
 
 
 def _subject(values: dict[str, Any], folder: Path, where: str) -> Subject:
