@@ -14,7 +14,7 @@ from tepi.errors import InputError, blaming, some
 from tepi.formats.mesh import MM_PER_UNIT
 from tepi.formats.points import read_points
 from tepi.formats.tables import plain
-from tepi.inputs.catheter_map import registered_map
+from tepi.inputs.catheter_map import RegisteredMap, registered_map
 from tepi.inputs.geometry import read_body, read_landmarks
 from tepi.inputs.sheet import Subject
 from tepi.signals.preparation import Electrodes
@@ -32,7 +32,11 @@ class Placement:
     assumed: bool
     """Whether the torso's shape or the electrodes' places were."""
     notes: list[str]
-    registration_error_mm: float | None = None
+    catheter_map: RegisteredMap | None = None
+
+    @property
+    def registration_error_mm(self) -> float | None:
+        return self.catheter_map.error_mm if self.catheter_map else None
 
 
 def read_placement(subject: Subject, heart: Surface, frame: Frame | None = None, checked: bool = True) -> Placement:
@@ -43,19 +47,54 @@ def read_placement(subject: Subject, heart: Surface, frame: Frame | None = None,
         found = registered_map(subject, heart)
         notes.append(f"The map's points lay a mean of {found.error_mm:.1f} mm from the wall once registered.")
         electrodes = Electrodes(found.points.names, found.positions_mm, np.ones(len(found.positions_mm), bool))
-        return Placement(electrodes, torso, lungs, False, notes, found.error_mm)
+        return Placement(electrodes, torso, lungs, False, notes, found)
     if not subject.electrodes:
         assert torso
         positions_mm = standard_electrodes_mm(torso, heart, body_axes(torso, heart, frame or frame_of(subject, heart)))
         notes.append("The electrodes were assumed to be at the standard ECG's places.")
         electrodes = Electrodes([*STANDARD_ELECTRODES], positions_mm, np.zeros(len(positions_mm), bool))
         return Placement(electrodes, torso, lungs, True, notes)
-    with blaming(" | ".join(map(str, subject.electrodes)), unless_named=True):
-        electrodes = _read_electrodes(subject, heart, torso, checked)
-    if assumed := torso is None and not electrodes.on_heart.all():
+    with blaming(_electrode_files(subject), unless_named=True):
+        electrodes = _read_electrodes(subject, heart, torso)
+    assumed = torso is None and not electrodes.on_heart.all()
+    if assumed:
         torso, lungs = fitted_torso(electrodes.positions_mm[~electrodes.on_heart], heart), []
         notes.append("No torso was given, so one was assumed that passes through the electrodes.")
-    return Placement(electrodes, torso, lungs, assumed, notes)
+    placement = Placement(electrodes, torso, lungs, assumed, notes)
+    if checked:
+        check_electrodes(subject, heart, placement)
+    return placement
+
+
+def check_electrodes(subject: Subject, heart: Surface, placement: Placement) -> None:
+    """Check each electrode that is not among the sheet's bad_leads. No file is opened."""
+    if subject.catheter_map or not subject.electrodes:
+        return
+    electrodes, files = placement.electrodes, _electrode_files(subject)
+    listed = ~np.isin([plain(name) for name in electrodes.names], [plain(name) for name in subject.bad_leads])
+    names, positions_mm = np.array(electrodes.names)[listed], electrodes.positions_mm[listed]
+    on_heart = electrodes.on_heart[listed]
+    for first, second in sorted(KDTree(positions_mm).query_pairs(CLOSEST_PAIR_MM)):
+        raise InputError(
+            f"{files}: {names[first]} and {names[second]} are at the same place. "
+            "Correct their positions, or list one in bad_leads."
+        )
+    surfaces = [("heart", heart, on_heart, FARTHEST_FROM_HEART_MM)]
+    if subject.torso and placement.torso:
+        surfaces.append(("torso", placement.torso, ~on_heart, FARTHEST_FROM_TORSO_MM))
+    for place, surface, own, limit_mm in surfaces:
+        if not own.any():
+            continue
+        gaps_mm = surface.distance_mm(positions_mm[own])
+        if gaps_mm.max() > limit_mm:
+            raise InputError(
+                f"{files}: {some(names[own][gaps_mm > limit_mm])} lie up to {gaps_mm.max():.0f} mm from the {place}. "
+                "Give them in the meshes' frame and unit. A column 'site' can say which are on the body."
+            )
+
+
+def _electrode_files(subject: Subject) -> str:
+    return " | ".join(map(str, subject.electrodes))
 
 
 def frame_of(subject: Subject, heart: Surface) -> Frame:
@@ -85,22 +124,18 @@ def stated_site_mm(subject: Subject, heart: Surface, column: str) -> list[float]
     return site_mm[0].tolist()
 
 
-def _read_electrodes(subject: Subject, heart: Surface, torso: Surface | None, checked: bool) -> Electrodes:
+def _read_electrodes(subject: Subject, heart: Surface, torso: Surface | None) -> Electrodes:
     files = [read_points(path, subject.length_unit) for path in subject.electrodes]
     names, sites = (np.array([item for file in files for item in getattr(file, n)]) for n in ("names", "sites"))
     positions_mm = np.round(np.vstack([file.positions_mm for file in files]), DECIMALS) + 0.0
     if len({*map(plain, names)}) < len(names):
         raise InputError("the files use the same names. Give each electrode its own.")
-    listed = checked & ~np.isin([*map(plain, names)], [*map(plain, subject.bad_leads)])
-    for pair in KDTree(positions_mm[listed]).query_pairs(CLOSEST_PAIR_MM):
-        doubled = " and ".join(names[listed][[*pair]])
-        raise InputError(f"{doubled} are at the same place. Correct their positions, or list one in bad_leads.")
     to_heart_mm = heart.distance_mm(positions_mm)
     if torso:
         to_torso_mm = torso.distance_mm(positions_mm)
         on_heart = np.where(sites == "", to_heart_mm <= to_torso_mm, sites != "body")
     else:
-        to_torso_mm, unsaid = np.zeros(len(names)), sites == ""
+        unsaid = sites == ""
         near = not unsaid.any() or np.median(to_heart_mm[unsaid]) < FARTHEST_FROM_HEART_MM
         on_heart = np.where(
             unsaid, to_heart_mm < (FARTHEST_FROM_HEART_MM if near else NEAREST_ON_A_BODY_MM), sites != "body"
@@ -109,15 +144,6 @@ def _read_electrodes(subject: Subject, heart: Surface, torso: Surface | None, ch
             raise InputError(
                 f"the electrodes lie up to {to_heart_mm.max():.0f} mm from the heart, but neither on it nor around it "
                 "as on a chest. Give them in the heart's frame and unit."
-            )
-    for place, own, gaps_mm, limit_mm in (
-        ("heart", on_heart, to_heart_mm, FARTHEST_FROM_HEART_MM),
-        ("torso", ~on_heart, to_torso_mm, FARTHEST_FROM_TORSO_MM),
-    ):
-        if (far := own & listed & (gaps_mm > limit_mm)).any():
-            raise InputError(
-                f"{some(names[far])} lie up to {gaps_mm[far].max():.0f} mm from the {place}. Give them in the meshes' "
-                "frame and unit. A column 'site' can say which are on the body."
             )
     return Electrodes(names.tolist(), positions_mm, on_heart)
 
