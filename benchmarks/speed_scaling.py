@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from tepi import gpu_check
-from tepi.estimate import filtering
+from tepi.filtering import loop as filtering
 from tepi.parallel.backend import Backend
-from tepi.parallel.device import CPU
-from tepi.parallel.team import join_team
+from tepi.eikonal.kernels import simulate_beats
+from tepi.parallel.ranks import join_ranks
 
 BIN = Path(sys.executable).parent
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
@@ -42,7 +42,7 @@ def beats_case(backend):
     beats, times = gpu_check.block_beats(12_000, 16), []
     for _ in range(4):
         started = time.perf_counter()
-        backend.run_tasks(lambda *_: CPU.simulate_beats(*beats)[2], range(24), np.random.default_rng(0), "beats")
+        backend.run_tasks(lambda *_: simulate_beats(*beats)[2], range(24), np.random.default_rng(0), "beats")
         times.append(time.perf_counter() - started)
     return {"s": min(times)}
 
@@ -72,7 +72,7 @@ def planning_s(subjects=200, values=5):
 
 
 def main():
-    cases = {"384 whole beats": ()} | {
+    cases = {"384 eikonal beats": ()} | {
         f"ukf step, 4,000 points, {p}": ("ukf", p, 4000, 6) for p in ("float64", "float32")
     }
     for name, case in cases.items():
@@ -93,8 +93,8 @@ if __name__ == "__main__":
     if len(sys.argv) == 1:
         sys.exit(main())
     ranks, *case = json.loads(sys.argv[1])
-    backend = Backend(team=join_team(ranks))
+    backend = Backend(communicator=join_ranks(ranks))
     found = filter_case(backend, *case) if case else beats_case(backend)
-    found["peak_mb"] = max(backend.team.gather(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000))
-    if backend.team.rank == 0:
+    found["peak_mb"] = max(backend.communicator.allgather(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000))
+    if backend.communicator.rank == 0:
         print(json.dumps(found))

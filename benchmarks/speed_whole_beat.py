@@ -8,13 +8,13 @@ from scipy.sparse.csgraph import dijkstra
 from threadpoolctl import threadpool_limits
 
 from tepi.anatomy.heart import build_heart
-from tepi.estimate.proposals import drawn
+from tepi.eikonal.proposals import drawn
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import build_lead_field
-from tepi.models.prior import Prior
-from tepi.models.wall_model import build_wall_model
-from tepi.models.whole_beat import WholeBeat, fall, rise
-from tepi.parallel import whole_beat as kernel
+from tepi.eikonal.prior import Prior
+from tepi.eikonal.wall_model import build_wall_model
+from tepi.eikonal.model import EikonalModel, fall, rise
+from tepi.eikonal import kernels as kernel
 from tepi.phantoms import body
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
@@ -24,24 +24,24 @@ BEATS, SAMPLES, LEADS = 32, 450, 48
 SETTINGS = Settings()
 
 
-def plain_beat(model, member, weights):
+def plain_beat(model, parameters, weights):
     """The same graph, fields and action potential."""
-    fields, (along, across, coupling), wall = model.fields(member), model.scalars(member.values), model.wall
+    fields, (along, across, coupling), wall = model.fields(parameters), model.scalars(parameters.values), model.wall
     row, count = fields[:, :, None], len(weights)
     on_fibre = row[kernel.TURN_COS] * wall.paths[:, kernel.ALONG] + row[kernel.TURN_SIN] * wall.paths[:, kernel.ACROSS]
-    length, share = wall.paths[:, kernel.LENGTH], wall.paths[:, kernel.LINING]
+    length, share = wall.paths[:, kernel.LENGTH], wall.paths[:, kernel.IN_FAST_LAYER]
     muscle = row[kernel.SLOWNESS] * np.sqrt((across * length) ** 2 + (along**2 - across**2) * on_fibre**2)
-    crossing = muscle + share * (np.minimum(row[kernel.LINING_SLOWNESS] * length, muscle) - muscle)
+    crossing = muscle + share * (np.minimum(row[kernel.FAST_LAYER_SLOWNESS] * length, muscle) - muscle)
     sites = np.flatnonzero(np.isfinite(fields[kernel.START]))
     # One more node leads to every site, so that a single search serves them all.
     starts = np.r_[kernel.LINKS * np.arange(count + 1), crossing.size + len(sites)]
     links = np.r_[crossing.ravel(), fields[kernel.START, sites] + 100], np.r_[wall.targets.ravel(), sites], starts
     activation = (dijkstra(sparse.csr_array(links, (count + 1,) * 2), indices=count)[:count] - 100).astype(np.float32)
-    time_ms, shape = np.arange(SAMPLES, dtype=np.float32)[:, None], member.values["shape"]
+    time_ms, shape = np.arange(SAMPLES, dtype=np.float32)[:, None], parameters.values["shape"]
     potential = rise(time_ms - activation, shape) - fall(
         time_ms - fields[kernel.RECOVERY] - coupling * activation, shape
     )
-    return potential @ weights @ model.mixing(member.values)
+    return potential @ weights @ model.mixing(parameters.values)
 
 
 def timed(action):
@@ -56,12 +56,12 @@ def main():
     none = np.zeros(LEADS, bool)
     beat = Beat(np.zeros((SAMPLES, LEADS)), np.arange(LEADS), [], none, none, none, 1, 0, Timing(30, 120, 330))
     prior, rng = Prior(heart, build_wall_model(heart, 1), beat, 0), np.random.default_rng(0)
-    model = WholeBeat(prior, LeadBasis(field.potentials, np.eye(LEADS)[None]), SETTINGS.forward, 1)
-    members = [drawn(prior, "sinus", rng) for _ in range(BEATS)]
-    sources = model.sources(members[0].values)
+    model = EikonalModel(prior, LeadBasis(field.potentials, np.eye(LEADS)[None]), SETTINGS.forward, 1)
+    candidates = [drawn(prior, "sinus", rng) for _ in range(BEATS)]
+    sources = model.sources(candidates[0].values)
     with threadpool_limits(1):
-        fast, fast_s = timed(lambda: np.array([model.signals_mv(w, SAMPLES) for w in model.simulate(members, sources)]))
-        plain, plain_s = timed(lambda: np.array([plain_beat(model, member, sources.weights) for member in members]))
+        fast, fast_s = timed(lambda: np.array([model.signals_mv(w, SAMPLES) for w in model.simulate(candidates, sources)]))
+        plain, plain_s = timed(lambda: np.array([plain_beat(model, parameters, sources.weights) for parameters in candidates]))
     print(f"{len(heart.grid.points_mm)} nodes, {LEADS} leads, {SAMPLES} samples, one core")
     print(f"kernel {1e3 * fast_s:.1f} ms a beat, SciPy and NumPy {1e3 * plain_s:.1f} ms: {plain_s / fast_s:.1f} times")
     print(f"their signals differ by {np.linalg.norm(fast - plain) / np.linalg.norm(plain):.2%}")

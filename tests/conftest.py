@@ -10,10 +10,10 @@ from filelock import FileLock
 from running import BIN, table, tepi, write_sheet
 
 from tepi.anatomy.heart import Heart, build_heart
-from tepi.estimate.posterior import Posterior
+from tepi.eikonal.posterior import Posterior
 from tepi.formats import store
 from tepi.forward.lead_field import build_lead_field
-from tepi.models.action_potential import find_plateaus
+from tepi.kalman.action_potential import find_plateaus
 from tepi.phantoms import body
 from tepi.phantoms.cohort import Phantom, write_phantoms
 from tepi.phantoms.simulate import PhantomScar
@@ -47,7 +47,7 @@ def heart(tmp_path_factory):
     def build(folder):
         store.save(folder / "heart.h5", build_heart(body.biventricle(), 800, AnatomySettings(grid_nodes=5000)))
 
-    return store.load(made_once(tmp_path_factory, "heart", build) / "heart.h5", Heart)
+    return store.load(made_once(tmp_path_factory, "heart", build) / "heart.h5")
 
 
 @pytest.fixture(scope="session")
@@ -104,7 +104,7 @@ class SmallRun:
         for job in missing_jobs(plan, plan.targets)[:-1]:
             if subprocess.run([sys.executable, "-m", "tepi.steps", job.key, "1"], cwd=self.out).returncode:
                 return read_failure(self.out / job.failure)
-        return find_plateaus(store.load(self.out / job.output, Posterior).potential, 1.0).activation_ms
+        return find_plateaus(store.load(self.out / job.output).potential, 1.0).activation_ms
 
     def forget_estimates(self):
         for folder in (".work/estimate", "one", "logs/estimate"):

@@ -1,12 +1,16 @@
 """A stand-in for CuPy that runs kernels.cu on the host's threads, and is as strict about whose arrays are whose."""
 
 import ctypes
+import re
 import subprocess
+import uuid
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import get_lapack_funcs, solve_triangular
 
-from tepi.parallel.gpu import Gpu, kernel_source
+from tepi.parallel.gpu import Gpu
 
 RUNTIME = r"""
 #include <atomic>
@@ -42,7 +46,6 @@ template <class... Arguments> void launch(void (*kernel)(Arguments...), void** p
         });
 }
 """
-KERNELS = "substep_float32", "substep_float64", "arrive", "bin_sources"
 
 
 def on_host(value):
@@ -93,9 +96,26 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
 class Module:
     def __init__(self, module):
         self._module = module
+        self._on_failure = "ignore"
+        self.linalg = SimpleNamespace(cholesky=on_device(self._cholesky), eigh=on_device(np.linalg.eigh))
 
     def __getattr__(self, name):
-        return Module(np.linalg) if name == "linalg" else on_device(getattr(self._module, name))
+        return on_device(getattr(self._module, name))
+
+    @contextmanager
+    def errstate(self, linalg):
+        self._on_failure = linalg
+        try:
+            yield
+        finally:
+            self._on_failure = "ignore"
+
+    def _cholesky(self, symmetric):
+        """As CuPy's does, this passes over a failure unless it was asked to raise."""
+        factor, failed = get_lapack_funcs("potrf", (symmetric,))(symmetric, lower=True)
+        if failed and self._on_failure == "raise":
+            raise np.linalg.LinAlgError("Error reported by potrf in cuSOLVER")
+        return np.ascontiguousarray(factor)
 
     def asarray(self, values):
         return DeviceArray(values.copy())
@@ -104,24 +124,35 @@ class Module:
         return values.values.copy()
 
 
+def kernels_in(source):
+    written_out, by_macro = r"__global__ void (?!name\b)(\w+)", r"^SUBSTEP\((\w+)"
+    return re.findall(written_out, source) + re.findall(by_macro, source, re.MULTILINE)
+
+
+def packed(argument):
+    if isinstance(argument, DeviceArray):
+        assert argument.values.flags.c_contiguous
+        return ctypes.c_void_p(argument.values.ctypes.data)
+    return {int: ctypes.c_longlong, float: ctypes.c_double}[type(argument)](argument)
+
+
 def emulated_gpu(folder):
-    entries = "".join(f'extern "C" void run_{name}(void** packed) {{ launch({name}, packed); }}\n' for name in KERNELS)
-    (folder / "kernels.cpp").write_text(RUNTIME + kernel_source() + entries)
-    command = ["g++", "-std=c++20", "-O2", "-shared", "-fPIC", "-pthread", "kernels.cpp", "-o", "kernels.so"]
-    subprocess.run(command, check=True, cwd=folder)
-    library = ctypes.CDLL(str(folder / "kernels.so"))
+    def compile_kernels(source):
+        entries = [f'extern "C" void run_{name}(void** p) {{ launch({name}, p); }}\n' for name in kernels_in(source)]
+        path = folder / f"{uuid.uuid4().hex}.cpp"
+        path.write_text(RUNTIME + source + "".join(entries))
+        command = ["g++", "-std=c++20", "-O2", "-shared", "-fPIC", "-pthread", path, "-o", path.with_suffix(".so")]
+        subprocess.run(command, check=True)
+        library = ctypes.CDLL(str(path.with_suffix(".so")))
 
-    def packed(argument):
-        if isinstance(argument, DeviceArray):
-            assert argument.values.flags.c_contiguous
-            return ctypes.c_void_p(argument.values.ctypes.data)
-        return {int: ctypes.c_longlong, float: ctypes.c_double}[type(argument)](argument)
+        def kernel_named(name):
+            def launch(blocks, threads, arguments):
+                values = [packed(argument) for argument in arguments]
+                getattr(library, f"run_{name}")((ctypes.c_void_p * len(values))(*map(ctypes.addressof, values)))
 
-    def kernel_named(name):
-        def launch(blocks, threads, arguments):
-            values = [packed(argument) for argument in arguments]
-            getattr(library, f"run_{name}")((ctypes.c_void_p * len(values))(*map(ctypes.addressof, values)))
+            return launch
 
-        return launch
+        return kernel_named
 
-    return Gpu(Module(np), on_device(solve_triangular), kernel_named, lambda: None)
+    module = Module(np)
+    return Gpu(module, on_device(solve_triangular), module.errstate, compile_kernels, lambda: None)

@@ -6,13 +6,13 @@ from mpi4py import MPI
 from tepi.gpu_check import filter_block
 from tepi.parallel import distributed
 from tepi.parallel.backend import Backend
-from tepi.parallel.team import Team
+from tepi.parallel.ranks import Communicator
 
 # Several panels, and rows that do not divide evenly.
 POINTS, distributed.PANEL_COLUMNS, distributed.UPDATE_COLUMNS = 211, 32, 80
-backend = Backend(team=Team(MPI.COMM_WORLD))
+backend = Backend(communicator=Communicator(MPI.COMM_WORLD))
 for estimator in ("ukf", "rrsr", "dual"):
     alone, shared = (filter_block(own, estimator, "float64", POINTS, 20) for own in (Backend(), backend))
     assert alone.mean.max() > 0.9
     np.testing.assert_allclose([shared.mean, shared.sd], [alone.mean, alone.sd], rtol=0, atol=1e-8)
-assert len(backend.covariance(POINTS, 1.0, np.float64).held) <= -(-POINTS // backend.team.size)
+assert len(backend.covariance(POINTS, 1.0, np.float64).held) <= -(-POINTS // backend.communicator.size)

@@ -9,6 +9,7 @@ from test_geometry_formats import subject_with, write_volume
 from test_readers import BALL, HEADER, write_mesh
 from test_signal_formats import write_signals
 
+from tepi.formats.yaml_files import read_settings_file
 from tepi.errors import InputError
 from tepi.formats.carto import read_carto_points, read_point_signals
 from tepi.formats.meshes import read_mesh
@@ -16,7 +17,7 @@ from tepi.formats.points import read_points
 from tepi.formats.recordings import Stated, read_recording
 from tepi.inputs.geometry import read_heart
 from tepi.inputs.sheet import read_sheet
-from tepi.settings import read_settings_file, resolve_settings
+from tepi.settings import resolve_settings
 from tepi.steps.grid import read_grid
 
 TEXTS = {

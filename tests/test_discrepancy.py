@@ -2,9 +2,9 @@ import numpy as np
 from scipy import sparse
 
 from tepi.arrays import reject
-from tepi.estimate.discrepancy import ASSUMED_WALL_SLIP, activation_discrepancy_ms, slipped
-from tepi.estimate.posterior import Draws
-from tepi.estimate.problem import LocalTimes
+from tepi.eikonal.discrepancy import ASSUMED_WALL_SLIP, activation_discrepancy_ms, slipped
+from tepi.eikonal.posterior import Draws
+from tepi.eikonal.problem import LocalTimes
 
 
 def electrodes(heart, time_of):

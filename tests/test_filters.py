@@ -3,10 +3,10 @@ import pytest
 from filterpy.kalman import KalmanFilter, MerweScaledSigmaPoints, UnscentedKalmanFilter
 
 from tepi.errors import EstimationError
-from tepi.estimate.filtering import Noise, StateSpace, run_filter
-from tepi.estimate.full_rank import FullRankFilter
-from tepi.estimate.posterior import innovations_of
-from tepi.estimate.reduced_rank import ReducedRankFilter, smooth_basis
+from tepi.filtering.loop import Noise, StateSpace, run_filter
+from tepi.kalman.full_rank import FullRankFilter
+from tepi.filtering.loop import innovations_of
+from tepi.filtering.reduced_rank import ReducedRankFilter, smooth_basis
 
 POINTS, LEADS, STEPS = 24, 7, 30
 INITIAL, PROCESS, NOISE = 0.02, 1e-3, 0.01

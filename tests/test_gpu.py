@@ -6,11 +6,14 @@ import sys
 
 import numpy as np
 import pytest
-from emulated_gpu import KERNELS, emulated_gpu
+from emulated_gpu import emulated_gpu, kernels_in
 from running import tepi
 
 from tepi import gpu_check
-from tepi.parallel.gpu import NVRTC_OPTIONS, kernel_source
+from tepi.parallel.gpu import NVRTC_OPTIONS
+from tepi.eikonal import gpu_kernels as eikonal_on_gpu
+from tepi.eikonal.kernels import simulate_beats
+from tepi.kalman import gpu_kernels as kalman_on_gpu
 
 
 @pytest.fixture(scope="module")
@@ -21,28 +24,29 @@ def gpu(tmp_path_factory):
 
 
 @pytest.mark.parametrize("architecture", ["sm_70", "sm_90"])
-def test_nvrtc_compiles_every_kernel(architecture):
+@pytest.mark.parametrize("method", [eikonal_on_gpu, kalman_on_gpu])
+def test_nvrtc_compiles_every_kernel(method, architecture):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    _, program = nvrtc.nvrtcCreateProgram(kernel_source().encode(), b"kernels.cu", 0, [], [])
+    _, program = nvrtc.nvrtcCreateProgram(method.SOURCE.encode(), b"kernels.cu", 0, [], [])
     options = [option.encode() for option in (*NVRTC_OPTIONS, f"--gpu-architecture={architecture}")]
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
     nvrtc.nvrtcGetProgramLog(program, log := b" " * nvrtc.nvrtcGetProgramLogSize(program)[1])
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
     nvrtc.nvrtcGetCUBIN(program, binary := b" " * nvrtc.nvrtcGetCUBINSize(program)[1])
-    assert all(f".text.{name}".encode() in binary for name in KERNELS)
+    assert [f".text.{name}".encode() in binary for name in kernels_in(method.SOURCE)] == [True, True]
 
 
-def test_filters_and_whole_beats_agree_with_the_cpu(gpu):
+def test_filters_and_eikonal_beats_agree_with_the_cpu(gpu):
     found = gpu_check.differences(gpu, 200, 2000)
     assert {name: value for name, value in found.items() if not value <= gpu_check.LIMITS[name]} == {}
 
 
-def test_whole_beats_are_the_same_every_time_and_follow_the_cpus_paths(gpu):
+def test_eikonal_beats_are_the_same_every_time_and_follow_the_cpus_paths(gpu):
     beats = gpu_check.block_beats(1500, 3)
-    first, second = gpu.simulate_beats(*beats), gpu.simulate_beats(*beats)
+    first, second = eikonal_on_gpu.simulate_beats(gpu, *beats), eikonal_on_gpu.simulate_beats(gpu, *beats)
     for one, other in zip(first, second):
         np.testing.assert_array_equal(one, other)
-    assert np.mean(first[1] == gpu_check.CPU.simulate_beats(*beats)[1]) > 0.999
+    assert np.mean(first[1] == simulate_beats(*beats)[1]) > 0.999
 
 
 def test_the_check_needs_neither_petsc_nor_snakemake():

@@ -8,20 +8,22 @@ from scipy import stats
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from tepi.estimators import estimator_for
+from tepi.kalman.settings import ModelSettings
 from tepi.anatomy.paths import wall_paths
-from tepi.estimate.generic import filter_generic_beat
-from tepi.estimate.noise import lead_correlation
+from tepi.kalman.fit import filter_generic_beat
+from tepi.kalman.noise import lead_correlation
 from tepi.evaluation import physionet, regions
 from tepi.evaluation.comparison import activation_errors
 from tepi.formats.recordings import Recording
 from tepi.forward.lead_field import build_lead_field, grid_transfer_mv
 from tepi.forward.observability import observability
-from tepi.models.action_potential import find_plateaus
-from tepi.models.sinus import sinus_model
+from tepi.kalman.action_potential import find_plateaus
+from tepi.kalman.sinus import sinus_model
 from tepi.parallel.backend import Backend
 from tepi.phantoms import body
 from tepi.phantoms.simulate import PhantomScar, node_at, record, simulate_beat
-from tepi.settings import ForwardSettings, ModelSettings, SignalSettings, resolve_settings
+from tepi.settings import ForwardSettings, SignalSettings, resolve_settings
 from tepi.signals.preparation import Electrodes, Marks, prepare_beat
 from tepi.signals.timing import Timing
 
@@ -43,7 +45,8 @@ def filtered(heart, field, signals_mv, end_ms=None, without=(), **changes):
         Marks([names[n] for n in without], 30, end_ms),
     )
     beat = prepare_beat(Recording(signals_mv, 1.0, 0.0, names), electrodes, SignalSettings(), marks=marks)
-    return beat, filter_generic_beat(heart, field, beat, resolve_settings({"estimator": "rrsr"} | changes), Backend())
+    settings = resolve_settings({"estimator": "rrsr"} | changes)
+    return beat, estimator_for(settings).fit(heart, field, beat, None, settings, Backend())
 
 
 def on_cloud(heart, values):

@@ -38,7 +38,7 @@ def test_a_launcher_that_starts_lone_ranks_is_caught(small):
 def test_an_error_on_one_rank_ends_all_with_one_message(small, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(
         "import os\nif os.environ.get('PMI_RANK') == '1':\n"
-        "    from tepi.estimate.reduced_rank import ReducedRankFilter\n"
+        "    from tepi.filtering.reduced_rank import ReducedRankFilter\n"
         "    ReducedRankFilter.predict = lambda *_: 1 / 0\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from tepi.estimate.search import _best_scarred
+from tepi.eikonal.search import _best_scarred
 
 
 @pytest.mark.parametrize(
@@ -12,5 +12,5 @@ from tepi.estimate.search import _best_scarred
 )
 def test_small_scars_cannot_crowd_out_a_sizeable_one(shares, kept):
     problem = SimpleNamespace(model=SimpleNamespace(scar_shares=np.atleast_1d))
-    fits = [SimpleNamespace(member=share, evidence_cost=rank, scar_count=1) for rank, share in enumerate(shares)]
-    assert [fit.member for fit in _best_scarred(problem, fits[::-1], 2)] == kept
+    fits = [SimpleNamespace(parameters=share, evidence_cost=rank, scar_count=1) for rank, share in enumerate(shares)]
+    assert [fit.parameters for fit in _best_scarred(problem, fits[::-1], 2)] == kept

@@ -4,9 +4,10 @@ import pytest
 import yaml
 from running import ROOT
 
+from tepi.formats.yaml_files import read_settings_file
 from tepi.errors import InputError
 from tepi.inputs.sheet import Subject, read_sheet
-from tepi.settings import Settings, flattened, read_settings_file, resolve_settings
+from tepi.settings import Settings, flattened, resolve_settings
 from tepi.starter import write_starters
 
 DEFAULTS = flattened(Settings().model_dump())

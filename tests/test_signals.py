@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from tepi.estimate.generic import filter_generic_beat
+from tepi.kalman.settings import ModelSettings
+from tepi.kalman.fit import filter_generic_beat
 from tepi.formats.recordings import Recording
-from tepi.models.action_potential import find_plateaus
-from tepi.models.sinus import sinus_model
+from tepi.kalman.action_potential import find_plateaus
+from tepi.kalman.sinus import sinus_model
 from tepi.parallel.backend import Backend
-from tepi.settings import ModelSettings, SignalSettings, resolve_settings
+from tepi.settings import SignalSettings, resolve_settings
 from tepi.signals.local_activation import local_activation
 from tepi.signals.preparation import Electrodes, Marks, prepare_beat
 from tepi.signals.timing import Timing

@@ -3,16 +3,16 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from tepi.estimate import proposals
-from tepi.estimate.problem import Problem
+from tepi.eikonal import proposals
+from tepi.eikonal.problem import Problem
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import grid_transfer_mv
-from tepi.models import scar
-from tepi.models.prior import Member
-from tepi.models.wall_model import build_wall_model
-from tepi.models.whole_beat import WholeBeat, fall, rise
-from tepi.parallel import whole_beat as kernel
-from tepi.parallel.tangents import binned_products
+from tepi.eikonal import scar
+from tepi.eikonal.prior import Parameters
+from tepi.eikonal.wall_model import build_wall_model
+from tepi.eikonal.model import EikonalModel, fall, rise
+from tepi.eikonal import kernels as kernel
+from tepi.eikonal.tangents import binned_products
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 from tepi.signals.timing import Timing
@@ -43,11 +43,11 @@ def scarred(problem, rhythm, seed):
 @pytest.mark.parametrize("seed, rhythm", [(0, "sinus"), (1, "lbbb"), (2, "rbbb"), (3, "paced")])
 def test_arrival_times_equal_scipys_shortest_paths(problem, rhythm, seed):
     wave, wall = problem.model.simulate([scarred(problem, rhythm, seed)])[0], problem.model.wall
-    fields, (along, across, _) = wave.fields[:, :, None].astype(float), problem.model.scalars(wave.member.values)
+    fields, (along, across, _) = wave.fields[:, :, None].astype(float), problem.model.scalars(wave.parameters.values)
     on_fibre, aside, length, share = wall.paths.transpose(1, 0, 2)
     on_fibre = fields[kernel.TURN_COS] * on_fibre + fields[kernel.TURN_SIN] * aside
     muscle = fields[kernel.SLOWNESS] * np.sqrt((along * on_fibre) ** 2 + across**2 * (length**2 - on_fibre**2))
-    crossing = (1 - share) * muscle + share * np.minimum(fields[kernel.LINING_SLOWNESS] * length, muscle)
+    crossing = (1 - share) * muscle + share * np.minimum(fields[kernel.FAST_LAYER_SLOWNESS] * length, muscle)
     graph = sparse.csr_array((crossing.ravel(), wall.targets.ravel(), kernel.LINKS * np.arange(len(crossing) + 1)))
     sites = np.flatnonzero(np.isfinite(wave.fields[kernel.START]))
     expected = np.min(dijkstra(graph, indices=sites) + fields[kernel.START, sites], axis=0)
@@ -56,10 +56,10 @@ def test_arrival_times_equal_scipys_shortest_paths(problem, rhythm, seed):
 
 
 def test_signals_equal_the_transfer_matrix_applied_to_every_action_potential(problem, heart, body_field, leads):
-    settings, member = Settings().forward, scarred(problem, "sinus", 1)
-    member = member.changed(helix=np.zeros(4), anisotropy=np.zeros(1), strength=np.zeros(4))
-    model = WholeBeat(problem.prior, leads, settings, 1.0)
-    wave, time_ms, shape = model.simulate([member])[0], np.arange(SAMPLES)[:, None], member.values["shape"]
+    settings, parameters = Settings().forward, scarred(problem, "sinus", 1)
+    parameters = parameters.changed(helix=np.zeros(4), anisotropy=np.zeros(1), strength=np.zeros(4))
+    model = EikonalModel(problem.prior, leads, settings, 1.0)
+    wave, time_ms, shape = model.simulate([parameters])[0], np.arange(SAMPLES)[:, None], parameters.values["shape"]
     potential = rise(time_ms - wave.times_ms[0], shape) - fall(time_ms - wave.times_ms[1], shape)
     transfer_mv = grid_transfer_mv(heart, body_field.potentials, settings, wave.fields[kernel.SHARE])
     expected = wave.fields[kernel.AMPLITUDE] * potential @ transfer_mv
@@ -74,7 +74,7 @@ def test_derivatives_match_finite_differences(problem, rhythm, rng):
 
     def residual(step):
         return problem.attempt(
-            Member(trial.wave.member.hypothesis, gaussian.values(trial.standardised + step))
+            Parameters(trial.wave.parameters.hypothesis, gaussian.values(trial.standardised + step))
         ).residual
 
     for name, place in gaussian.slices.items():

@@ -63,7 +63,7 @@ def reconstruct(subject: Subject, settings: Mapping[str, Any] | None = None, *, 
     chosen, backend = resolve_settings(dict(settings or {})), Backend(open_gpu() if gpu else CPU)
     beat, heart = stages.signals(subject, chosen), stages.anatomy(subject, chosen)
     field = stages.transfer(subject, chosen, heart)
-    shared = stages.model(subject, chosen, heart, field) if chosen.estimator == "ensemble" else None
+    shared = stages.model(subject, chosen, heart, field)
     posterior = stages.estimate(chosen, heart, field, beat, shared, backend)
     return Result(*stages.findings(subject, chosen, heart, field, beat, posterior))
 

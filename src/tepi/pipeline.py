@@ -10,10 +10,9 @@ import tepi
 from tepi.anatomy.heart import Heart, build_heart
 from tepi.arrays import Array
 from tepi.errors import InputError, blaming
-from tepi.estimate.generic import filter_generic_beat
-from tepi.estimate.personalised import personalise
-from tepi.estimate.posterior import Posterior
-from tepi.findings.result import assemble
+from tepi.estimators import estimator_for
+from tepi.posterior import Posterior
+from tepi.results.assemble import assemble
 from tepi.forward.given_transfer import potentials_for
 from tepi.forward.lead_basis import build_lead_basis
 from tepi.forward.lead_field import LeadField, build_lead_field, with_potentials
@@ -23,7 +22,7 @@ from tepi.inputs.placement import Placement, check_handedness, read_placement
 from tepi.inputs.references import read_subject_references
 from tepi.inputs.sheet import Subject
 from tepi.inputs.transfer_matrix import read_transfer
-from tepi.models.wall_model import SharedModel, build_shared_model
+from tepi.eikonal.wall_model import SharedModel, build_shared_model
 from tepi.parallel.backend import Backend
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
@@ -72,17 +71,18 @@ def transfer(subject: Subject, settings: Settings, heart: Heart) -> LeadField:
     return with_potentials(heart, replace(field, assumed=False), scale * theirs, settings.forward)
 
 
-def model(subject: Subject, settings: Settings, heart: Heart, field: LeadField) -> SharedModel:
+def model(subject: Subject, settings: Settings, heart: Heart, field: LeadField) -> Any:
+    """Build what the estimator shares among the recordings on one geometry, or return None if it has no such stage."""
+    estimator = estimator_for(settings)
+    if not estimator.has_model:
+        return None
     placed = _placement(subject, heart, read_heart(subject))
-    return build_shared_model(heart, build_lead_basis(heart, field, placed.torso, placed.lungs, settings.forward))
+    return estimator.build_model(heart, field, placed.torso, placed.lungs, settings)
 
 
-def estimate(
-    settings: Settings, heart: Heart, field: LeadField, beat: Beat, shared: SharedModel | None, backend: Backend
-) -> Posterior:
-    if shared:
-        return personalise(heart, shared, field, beat, settings, backend)
-    return filter_generic_beat(heart, field, beat, settings, backend)
+def estimate(settings: Settings, heart: Heart, field: LeadField, beat: Beat, shared: Any, backend: Backend) -> Posterior:
+    """Fit the beat. `shared` is what `model` returned."""
+    return estimator_for(settings).fit(heart, field, beat, shared, settings, backend)
 
 
 def findings(
@@ -91,7 +91,8 @@ def findings(
     """The datasets and attributes of posterior.h5."""
     given = read_heart(subject)
     references = read_subject_references(subject, given.surface, heart.cloud.points_mm, settings)
-    datasets, attributes = assemble(heart, field, beat, posterior, references, settings.findings)
+    found = estimator_for(settings).interpret(heart, field, beat, posterior, settings)
+    datasets, attributes = assemble(heart, field, beat, posterior, found, references)
     if torso := _placement(subject, heart, given).torso:
         shown = torso.with_about(min(SHOWN_TORSO_VERTICES, len(torso.vertices_mm)))
         datasets |= {"torso/vertices_mm": shown.vertices_mm, "torso/faces": shown.faces}

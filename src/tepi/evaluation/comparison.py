@@ -11,7 +11,7 @@ from tepi.anatomy.heart import Tissue
 from tepi.arrays import Array
 from tepi.evaluation import physionet
 from tepi.evaluation.regions import infarct_summary, scar_layout
-from tepi.findings.interpret import Findings
+from tepi.posterior import Findings
 
 SCAR_BELOW_MV = 1.5
 # A voltage map says nothing of tissue farther than this from its points.

@@ -1,1 +1,1 @@
-"""Where ensemble arithmetic runs."""
+"""Where arithmetic runs: devices, ranks, the distributed covariance and checkpoints. It knows no physiology."""

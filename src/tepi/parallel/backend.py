@@ -15,7 +15,7 @@ from tepi.errors import TepiError
 from tepi.parallel.checkpoints import Checkpoints
 from tepi.parallel.covariance import Covariance, LocalCovariance
 from tepi.parallel.device import CPU, Device
-from tepi.parallel.team import ALONE, Team
+from tepi.parallel.ranks import ALONE, Communicator
 from tepi.progress import progress
 
 Task = TypeVar("Task")
@@ -26,32 +26,32 @@ STOP_POLL_S = 0.2
 @dataclass(frozen=True)
 class Backend:
     device: Device = CPU
-    team: Team = ALONE
+    communicator: Communicator = ALONE
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     def covariance(self, count: int, variance: float, dtype: Any) -> Covariance:
         """variance · I."""
-        if self.team.size == 1:
+        if self.communicator.size == 1:
             return LocalCovariance(self.device, count, variance, dtype)
         try:
             from tepi.parallel.distributed import DistributedCovariance
         except ImportError as error:
             raise TepiError(f"A full covariance on ranks needs petsc4py ({error}). Install envs/cpu.yaml.") from None
-        return DistributedCovariance(self.device, self.team, count, variance, dtype)
+        return DistributedCovariance(self.device, self.communicator, count, variance, dtype)
 
     def summed(self, values: Array) -> Array:
         """Over the ranks."""
-        if self.team.size == 1:
+        if self.communicator.size == 1:
             return values
-        return self.device.put(np.sum(self.team.gather(self.device.get(values)), axis=0))
+        return self.device.put(np.sum(self.communicator.allgather(self.device.get(values)), axis=0))
 
     def map_members(self, work: Callable[[Array], Array], members: Array) -> Array:
         """Each rank works on its share of the columns, and all get the whole result."""
-        if self.team.size == 1:
+        if self.communicator.size == 1:
             return work(members)
         # Ranks may round differently, so all take the first one's members.
-        own = self.team.from_first(self.device.get(members))[:, self.team.shares(members.shape[1])[self.team.rank]]
-        return self.device.put(np.hstack(self.team.gather(self.device.get(work(self.device.put(own))))))
+        own = self.communicator.broadcast(self.device.get(members))[:, self.communicator.shares(members.shape[1])[self.communicator.rank]]
+        return self.device.put(np.hstack(self.communicator.allgather(self.device.get(work(self.device.put(own))))))
 
     def run_tasks(
         self,
@@ -77,12 +77,12 @@ class Backend:
         pool = ThreadPoolExecutor(numba.get_num_threads(), initializer=threadpool_limits, initargs=(1,))
         try:
             with threadpool_limits(1):
-                own = {index: pool.submit(finish, index) for index in range(self.team.rank, len(tasks), self.team.size)}
+                own = {index: pool.submit(finish, index) for index in range(self.communicator.rank, len(tasks), self.communicator.size)}
                 for future in progress(own.values(), doing):
                     while wait([future], STOP_POLL_S).not_done:
                         checkpoints.stop_if(checkpoints.asked_to_stop)
                     future.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        shares = self.team.gather({index: future.result() for index, future in own.items()})
-        return [shares[index % self.team.size][index] for index in range(len(tasks))]
+        shares = self.communicator.allgather({index: future.result() for index, future in own.items()})
+        return [shares[index % self.communicator.size][index] for index in range(len(tasks))]

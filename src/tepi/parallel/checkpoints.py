@@ -18,7 +18,7 @@ from typing import Any
 
 from tepi.errors import StoppedError
 from tepi.formats.atomic import write_bytes
-from tepi.parallel.team import Team
+from tepi.parallel.ranks import Communicator
 
 DIGEST_BYTES = 32
 NUMPY_BUILDERS = {"_frombuffer", "_reconstruct", "dtype", "ndarray", "scalar"}
@@ -50,26 +50,26 @@ class Checkpoints:
             return None
         return _DataOnly(io.BytesIO(content)).load()
 
-    def latest(self, stage: str, team: Team) -> tuple[int, Any]:
+    def latest(self, stage: str, communicator: Communicator) -> tuple[int, Any]:
         """The most steps that every rank has saved, with this rank's state; or 0 and None."""
-        own = {int(path.suffix[1:]) for path in self._own_files(stage, team)}
-        for steps in sorted(set.intersection(*team.gather(own)), reverse=True):
-            state = self.load(_name(stage, team, steps))
-            if all(team.gather(state is not None)):
+        own = {int(path.suffix[1:]) for path in self._own_files(stage, communicator)}
+        for steps in sorted(set.intersection(*communicator.allgather(own)), reverse=True):
+            state = self.load(_name(stage, communicator, steps))
+            if all(communicator.allgather(state is not None)):
                 logging.getLogger("tepi").info("resuming %s after %d steps", stage, steps)
                 return steps, state
         return 0, None
 
-    def reached(self, stage: str, team: Team, steps: int, state: Callable[[], Any], last: bool) -> None:
+    def reached(self, stage: str, communicator: Communicator, steps: int, state: Callable[[], Any], last: bool) -> None:
         """Every rank calls this after each step. It saves when that is due, and stops the job if it was asked to."""
         if not self._folder:
             return
-        votes = team.gather((self.asked_to_stop, time.monotonic() - self._saved_at > self._every_s))
+        votes = communicator.allgather((self.asked_to_stop, time.monotonic() - self._saved_at > self._every_s))
         if last or any(stop or due for stop, due in votes):
-            self.save(name := _name(stage, team, steps), state())
+            self.save(name := _name(stage, communicator, steps), state())
             # The older files must outlast the slowest rank's writing.
-            team.gather(None)
-            for path in self._own_files(stage, team):
+            communicator.allgather(None)
+            for path in self._own_files(stage, communicator):
                 if path.name != name:
                     path.unlink()
             self._saved_at = time.monotonic()
@@ -80,8 +80,8 @@ class Checkpoints:
         if asked:
             raise StoppedError("The job was stopped, and saved its progress. The same command carries on from there.")
 
-    def _own_files(self, stage: str, team: Team) -> list[Path]:
-        return list(self._folder.glob(_name(stage, team, "[0-9]*"))) if self._folder else []
+    def _own_files(self, stage: str, communicator: Communicator) -> list[Path]:
+        return list(self._folder.glob(_name(stage, communicator, "[0-9]*"))) if self._folder else []
 
     def _digest(self, name: str, content: bytes) -> bytes:
         digest = hashlib.sha256(f"{self._key}/{name}/".encode())
@@ -89,8 +89,8 @@ class Checkpoints:
         return digest.digest()
 
 
-def _name(stage: str, team: Team, steps: int | str) -> str:
-    return f"{stage}-rank{team.rank}of{team.size}.{steps}"
+def _name(stage: str, communicator: Communicator, steps: int | str) -> str:
+    return f"{stage}-rank{communicator.rank}of{communicator.size}.{steps}"
 
 
 class _DataOnly(pickle.Unpickler):

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numba import prange
 from scipy import linalg
 
 from tepi.arrays import Array
 from tepi.errors import EstimationError
-from tepi.parallel import reaction_diffusion, sigma_points, whole_beat
+from tepi.parallel.jit import threaded
 
 
 class Device:
@@ -45,12 +46,19 @@ class Device:
         """As columns, by rising eigenvalue."""
         return linalg.eigh(symmetric, driver="evd", check_finite=False)[1]
 
-    # Each kernel's own docstring says what it does.
-    scale_lower: Any = staticmethod(sigma_points.scale_lower)
-    fill_sigma_points: Any = staticmethod(sigma_points.fill_sigma_points)
-    subtract_last_member: Any = staticmethod(sigma_points.subtract_last_member)
-    advance_potentials: Any = staticmethod(reaction_diffusion.advance_potentials)
-    simulate_beats: Any = staticmethod(whole_beat.simulate_beats)
+    def scale_lower(self, symmetric: Array, scale: Array, floor: float) -> None:
+        """Set symmetric ← diag(scale) · symmetric · diag(scale) + floor, at least in the lower triangle."""
+        _scale_lower(symmetric, scale, floor)
+
+
+@threaded
+def _scale_lower(symmetric: Array, scale: Array, floor: float) -> None:
+    for turn in prange(len(scale)):
+        # Long and short rows alternate, so that every thread has the same work.
+        point = turn // 2 if turn % 2 == 0 else len(scale) - 1 - turn // 2
+        row, own, least = symmetric[point], scale[point], symmetric.dtype.type(floor)
+        for other in range(point + 1):
+            row[other] = row[other] * own * scale[other] + least
 
 
 CPU = Device()

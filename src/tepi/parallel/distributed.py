@@ -14,7 +14,7 @@ from scipy.linalg import get_blas_funcs
 from tepi.arrays import Array
 from tepi.errors import EstimationError
 from tepi.parallel.device import CPU, Device
-from tepi.parallel.team import Team
+from tepi.parallel.ranks import Communicator
 
 # PETSc would answer SIGTERM by aborting, before the job had saved its progress.
 petsc4py.init(["tepi", "-no_signal_handler"])
@@ -27,12 +27,12 @@ UPDATE_COLUMNS = 400
 
 
 class DistributedCovariance:
-    def __init__(self, device: Device, team: Team, count: int, variance: float, dtype: Any) -> None:
-        self._device, self._team, self._count, self._dtype = device, team, count, dtype
+    def __init__(self, device: Device, communicator: Communicator, count: int, variance: float, dtype: Any) -> None:
+        self._device, self._communicator, self._count, self._dtype = device, communicator, count, dtype
         # PETSc hands a matrix to ScaLAPACK in bulk only if every rank but the last has the same number of rows.
-        height = -(-count // team.size)
-        self._rows = [slice(min(r * height, count), min((r + 1) * height, count)) for r in range(team.size)]
-        self._own = self._rows[team.rank]
+        height = -(-count // communicator.size)
+        self._rows = [slice(min(r * height, count), min((r + 1) * height, count)) for r in range(communicator.size)]
+        self._own = self._rows[communicator.rank]
         self._matrix = self._dense((_length(self._own), count))
         self.add_diagonal(variance)
 
@@ -75,27 +75,27 @@ class DistributedCovariance:
 
     def rebuild(self, deviations_of: Callable[[Array], Array], weight: float) -> None:
         """PETSc has no symmetric product, so each pair of ranks shares out the block that is theirs, and swaps."""
-        team, own = self._team, self._own
+        communicator, own = self._communicator, self._own
         self._matrix = self._factor(self._matrix)
-        parts = {other: self._part(team.rank, other) for other in range(team.size) if other != team.rank}
+        parts = {other: self._part(communicator.rank, other) for other in range(communicator.size) if other != communicator.rank}
         sums = {other: np.zeros(tuple(map(_length, part)), self._dtype, "F") for other, part in parts.items()}
         square, gemm = np.zeros((_length(own),) * 2, self._dtype), get_blas_funcs("gemm", dtype=self._dtype)
         for panel in self._panels(self._matrix):
             mine = self._device.get(deviations_of(panel))
-            for rank, shape in enumerate(team.gather(mine.shape)):
-                team.communicator.Bcast(given := mine if rank == team.rank else np.empty(shape, self._dtype), rank)
+            for rank, shape in enumerate(communicator.allgather(mine.shape)):
+                communicator.mpi.Bcast(given := mine if rank == communicator.rank else np.empty(shape, self._dtype), rank)
                 CPU.add_outer_products(square, given[own], weight)
                 for other, (rows, columns) in parts.items():
                     gemm(weight, given[rows].T, given[columns].T, 1.0, sums[other], trans_a=True, overwrite_c=True)
         held = self.held
         np.add(square.T, square, out=held[:, own])
         np.fill_diagonal(held[:, own], square.diagonal())
-        for turn in range(1, team.size):
-            to, source = (team.rank + turn) % team.size, (team.rank - turn) % team.size
+        for turn in range(1, communicator.size):
+            to, source = (communicator.rank + turn) % communicator.size, (communicator.rank - turn) % communicator.size
             held[_within(parts[to][0], own), parts[to][1]] = sums[to]
-            columns, rows = self._part(source, team.rank)
+            columns, rows = self._part(source, communicator.rank)
             received = np.empty((_length(rows), _length(columns)), self._dtype)
-            team.communicator.Sendrecv(sums.pop(to).T, to, recvbuf=received, source=source)
+            communicator.mpi.Sendrecv(sums.pop(to).T, to, recvbuf=received, source=source)
             held[_within(rows, own), columns] = received
         self._matrix.assemble()
 
@@ -112,7 +112,7 @@ class DistributedCovariance:
         with _freed(matrix.convert("scalapack", PETSc.Mat())) as cyclic:
             matrix.destroy()
             try:
-                with _freed(PETSc.IS().createStride(0, comm=self._team.communicator)) as unused_order:
+                with _freed(PETSc.IS().createStride(0, comm=self._communicator.mpi)) as unused_order:
                     cyclic.factorCholesky(unused_order)
             except PETSc.Error:
                 raise EstimationError("a covariance is no longer positive definite") from None
@@ -120,19 +120,19 @@ class DistributedCovariance:
             return cyclic.convert("dense", self._dense((_length(self._own), self._count)))
 
     def _panels(self, factor: Any) -> Iterator[Array]:
-        team = self._team
-        shares = team.shares(self._count, -(-self._count // (PANEL_COLUMNS * team.size)))
-        for first in range(0, len(shares), team.size):
-            held, dealt = factor.getDenseArray(), shares[first : first + team.size]
-            pieces = team.communicator.alltoall([np.ascontiguousarray(held[:, part], self._dtype) for part in dealt])
+        communicator = self._communicator
+        shares = communicator.shares(self._count, -(-self._count // (PANEL_COLUMNS * communicator.size)))
+        for first in range(0, len(shares), communicator.size):
+            held, dealt = factor.getDenseArray(), shares[first : first + communicator.size]
+            pieces = communicator.mpi.alltoall([np.ascontiguousarray(held[:, part], self._dtype) for part in dealt])
             # The factor's upper triangle still holds the matrix's.
-            panel, part = np.vstack(pieces), dealt[team.rank]
+            panel, part = np.vstack(pieces), dealt[communicator.rank]
             panel[: part.start], panel[part] = 0, np.tril(panel[part])
             yield self._device.put(panel)
 
     def _dense(self, rows: tuple[int, int], columns: tuple[int, int] | None = None) -> Any:
         """Sizes are this rank's and the whole's. Without `columns` it is square."""
-        matrix = PETSc.Mat().createDense((rows, columns or rows), comm=self._team.communicator)
+        matrix = PETSc.Mat().createDense((rows, columns or rows), comm=self._communicator.mpi)
         matrix.assemble()
         return matrix
 
@@ -146,10 +146,10 @@ class DistributedCovariance:
 
     def _vector(self, values: Array | float) -> Any:
         own: Any = np.broadcast_to(values, self._count)[self._own].astype(float)
-        return PETSc.Vec().createWithArray(own, (len(own), self._count), comm=self._team.communicator)
+        return PETSc.Vec().createWithArray(own, (len(own), self._count), comm=self._communicator.mpi)
 
     def _whole(self, own_rows: Array) -> Array:
-        return self._device.put(np.concatenate(self._team.gather(own_rows)), self._dtype)
+        return self._device.put(np.concatenate(self._communicator.allgather(own_rows)), self._dtype)
 
 
 @contextmanager

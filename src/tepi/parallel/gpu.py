@@ -1,55 +1,126 @@
-"""The device interface on an NVIDIA GPU: CuPy's cuBLAS and cuSOLVER, and the kernels of kernels.cu."""
+"""The device interface on an NVIDIA GPU: CuPy's cuBLAS and cuSOLVER, and a way to launch a method's own kernels."""
 
+import atexit
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
+from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tepi.arrays import Array
-from tepi.errors import TepiError
-from tepi.parallel import reaction_diffusion, whole_beat
+from tepi.errors import EstimationError, TepiError
+from tepi.parallel.cards import claim_card
 from tepi.parallel.device import Device
+from tepi.parallel.ranks import ALONE, Communicator
 
-THREADS, THREADS_PER_BEAT, MOST_BLOCKS = 256, 512, 1 << 20
+THREADS, MOST_BLOCKS = 256, 1 << 20
 NVRTC_OPTIONS = ("--std=c++17",)
-# Fixed-point steps in the largest weight. The sum of a million such weights still fits in 63 bits.
-FIXED_POINT_STEPS = 2.0**40
+# Every loop strides over its items, so any number of blocks and threads gives the same result.
+CUDA_PRELUDE = """
+typedef long long Index;
+#define FOR_EACH(item, count) \\
+    for (Index item = (Index)blockIdx.x * blockDim.x + threadIdx.x; item < (count); \\
+         item += (Index)gridDim.x * blockDim.x)
+"""
 
 
-def kernel_source() -> str:
-    """With the CPU kernels' constants, so that the two cannot drift apart."""
-    constants = {name: value for name, value in vars(whole_beat).items() if isinstance(value, int | float)}
-    constants |= {"LOWEST": reaction_diffusion.LOWEST, "HIGHEST": reaction_diffusion.HIGHEST}
+def cuda_source(package: str, constants: dict[str, float]) -> str:
+    """Return a package's kernels.cu, with its CPU kernels' constants so that the two cannot drift apart."""
     defined = "".join(f"#define {name} ({value})\n" for name, value in constants.items())
-    return defined + files(__package__).joinpath("kernels.cu").read_text(encoding="utf-8")
+    return CUDA_PRELUDE + defined + files(package).joinpath("kernels.cu").read_text(encoding="utf-8")
 
 
-def open_gpu(rank_on_node: int = 0) -> "Gpu":
-    """The ranks of a node take its visible GPUs in turn."""
+def count_gpus() -> int:
+    """Count the visible GPUs, or raise a TepiError if there is none.
+
+    Another process does the asking, so that a controller which only starts jobs holds nothing on any card.
+    """
+    asked = subprocess.run([sys.executable, "-P", "-m", __name__], capture_output=True, text=True)
+    answer = asked.stdout.strip().rpartition("\n")[2]
+    if asked.returncode == 0:
+        return int(answer)
+    raise TepiError(answer or _no_gpu(f"asking CUDA ended with status {asked.returncode}"))
+
+
+def open_gpu(communicator: Communicator = ALONE) -> "Gpu":
+    """Take the visible GPU that the fewest jobs are using. All the ranks of a job call this together."""
+    cupy = _import_cupy()
+    import cupyx
+    from cupyx.scipy.linalg import solve_triangular
+
+    cards = [cupy.cuda.Device(index) for index in range(_visible_count(cupy))]
+    # Jobs may see different cards under one number, but a card's address is the same for all.
+    card = cards[claim_card([card.pci_bus_id for card in cards], communicator)]
+    card.use()
+
+    def compile_kernels(source: str) -> Callable:
+        return cupy.RawModule(code=source, options=NVRTC_OPTIONS).get_function
+
+    return Gpu(cupy, solve_triangular, cupyx.errstate, compile_kernels, card.use)
+
+
+def _import_cupy() -> Any:
+    if "CUPY_CACHE_DIR" not in os.environ and not _can_write_cupys_cache():
+        # Compute nodes and containers often have a home that is missing or read-only.
+        os.environ["CUPY_CACHE_DIR"] = tempfile.mkdtemp(prefix="tepi-cupy-")
+        atexit.register(shutil.rmtree, os.environ["CUPY_CACHE_DIR"], ignore_errors=True)
     try:
         import cupy
-        from cupyx.scipy.linalg import solve_triangular
     except ImportError as error:
-        raise TepiError(f"--device gpu needs CuPy ({error}). Install envs/gpu.yaml, or use --device cpu.") from None
+        reason = " ".join(str(error).split())
+        raise TepiError(f"--device gpu needs CuPy ({reason}). Install envs/gpu.yaml, or use --device cpu.") from None
+    return cupy
+
+
+def _can_write_cupys_cache() -> bool:
     try:
-        card = cupy.cuda.Device(rank_on_node % cupy.cuda.runtime.getDeviceCount())
-    except (RuntimeError, ZeroDivisionError) as error:
-        raise TepiError(f"--device gpu found no GPU ({error}). Run where there is one, or use --device cpu.") from None
-    card.use()
-    module = cupy.RawModule(code=kernel_source(), options=NVRTC_OPTIONS)
-    return Gpu(cupy, solve_triangular, module.get_function, card.use)
+        folder = Path.home() / ".cupy" / "kernel_cache"
+        folder.mkdir(parents=True, exist_ok=True)
+    except (OSError, RuntimeError):
+        return False
+    return os.access(folder, os.W_OK)
+
+
+def _visible_count(cupy: Any) -> int:
+    try:
+        count = cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        raise TepiError(_no_gpu(" ".join(str(error).split()))) from None
+    if count == 0:
+        raise TepiError(_no_gpu("CUDA lists none"))
+    return count
+
+
+def _no_gpu(reason: str) -> str:
+    return f"--device gpu found no GPU ({reason}). Run where there is one, or use --device cpu."
 
 
 class Gpu(Device):
     name = "gpu"
 
     def __init__(
-        self, xp: Any, solve_triangular: Callable, kernel_named: Callable, enter_thread: Callable[[], None]
+        self,
+        xp: Any,
+        solve_triangular: Callable,
+        errstate: Callable,
+        compile_kernels: Callable[[str], Callable],
+        enter_thread: Callable[[], None],
     ) -> None:
-        self.xp, self._solve_triangular, self._kernel_named = xp, solve_triangular, kernel_named
-        self._enter_thread = enter_thread
-        self._geometries: dict[int, tuple[Array, list[Array]]] = {}
+        """`compile_kernels` turns CUDA source into a function that finds a kernel by its name."""
+        self.xp = xp
+        self.enter_thread = enter_thread
+        """Makes this card the current one of the calling thread."""
+        self._solve_triangular = solve_triangular
+        self._errstate = errstate
+        self._kernels_of = cache(compile_kernels)
+        self._resident: dict[int, tuple[Array, Array]] = {}
 
     def put(self, values: Any, dtype: Any = None) -> Array:
         return self.xp.asarray(np.ascontiguousarray(values, dtype))
@@ -58,8 +129,12 @@ class Gpu(Device):
         return self.xp.asnumpy(values)
 
     def cholesky_lower(self, symmetric: Array) -> Array:
-        # A failure leaves NaN, which the filter's loop reports.
-        return self.xp.linalg.cholesky(symmetric)
+        try:
+            # Unless it is asked to raise, CuPy returns a half-made factor, which may well be finite.
+            with self._errstate(linalg="raise"):
+                return self.xp.linalg.cholesky(symmetric)
+        except np.linalg.LinAlgError:
+            raise EstimationError("a covariance is no longer positive definite") from None
 
     def add_outer_products(self, target: Array, columns: Array, weight: float, keep: float = 1.0) -> None:
         target[...] = keep * target + weight * (columns @ columns.T)
@@ -77,65 +152,22 @@ class Gpu(Device):
         # Subnormal numbers cost a GPU nothing, so it needs no floor.
         symmetric *= scale[:, None] * scale
 
-    def fill_sigma_points(self, members: Array, mean: Array, root: Array, spread: float) -> None:
-        rank = root.shape[1]
-        members[:, :rank], members[:, rank:-1], members[:, -1] = spread * root, -spread * root, 0
-        members += mean[:, None]
-
-    def subtract_last_member(self, members: Array, negligible: float) -> tuple[Array, Array]:
-        centre = members[:, -1].copy()
-        members -= centre[:, None]
-        return centre, members.sum(axis=1)
-
-    def advance_potentials(
-        self,
-        members: Array,
-        links: tuple[Array, Array, Array],
-        coefficients: Array,
-        cubic: float,
-        substeps: int,
-        changes: Array | None,
-        gains: tuple[float, float],
-    ) -> None:
-        now, later = members, self.xp.empty_like(members)
-        for substep in range(substeps):
-            # Zero stands for a null pointer.
-            own = (0 if changes is None else changes, float(gains[0]), float(gains[1]), int(substep == 0))
-            arguments = (*members.shape, now, later, *links, coefficients, float(cubic), *own)
-            self._launch(f"substep_{members.dtype.name}", -(-members.size // THREADS), THREADS, *arguments)
-            now, later = later, now
-        if now is not members:
-            members[...] = now
-
-    def simulate_beats(
-        self,
-        targets: Array,
-        paths: Array,
-        weights: Array,
-        tensors: Array,
-        conductor: whole_beat.Conductor,
-        fields: Array,
-        scalars: Array,
-        bins: Array,
-        bin_count: int,
-    ) -> tuple[Array, Array, Array]:
-        """Takes and returns the host's arrays. Each geometry is sent to the GPU once."""
-        self._enter_thread()
-        if id(conductor[0]) not in self._geometries:
+    def resident(self, values: Array) -> Array:
+        """Return the GPU's copy of a host array that never changes. It is sent only once."""
+        if id(values) not in self._resident:
             # Holding the array keeps its id from being reused.
-            self._geometries[id(conductor[0])] = conductor[0], [self.put(part) for part in (targets, paths, *conductor)]
-        graph, xp = self._geometries[id(conductor[0])][1], self.xp
-        (members, _, count), leads, scale = fields.shape, weights.shape[1], FIXED_POINT_STEPS / np.abs(weights).max()
-        fields, times = self.put(fields), xp.empty((members, 2, count), np.float32)
-        best, waiting, via = (xp.empty((members, count), kind) for kind in (np.uint64, np.int32, np.int32))
-        searched = (*graph[:2], fields, self.put(scalars), best, waiting, times, via)
-        self._launch("arrive", members, THREADS_PER_BEAT, members, count, *searched)
-        binned = xp.zeros((members, 2, bin_count, leads), np.int64)
-        sources = (self.put(weights), self.put(tensors), *graph[2:], fields, times, self.put(bins), float(scale))
-        sizes = members, count, leads, bin_count
-        self._launch("bin_sources", -(-members * count * leads // THREADS), THREADS, *sizes, *sources, binned)
-        return self.get(times), self.get(via), (self.get(binned) / float(scale)).astype(np.float32)
+            self._resident[id(values)] = values, self.put(values)
+        return self._resident[id(values)][1]
 
-    def _launch(self, name: str, blocks: int, threads: int, *arguments: Any) -> None:
-        """Python's integers and floats reach a kernel as 64 bits."""
-        self._kernel_named(name)((min(blocks, MOST_BLOCKS),), (threads,), arguments)
+    def launch(self, source: str, kernel: str, blocks: int, threads: int, arguments: tuple[Any, ...]) -> None:
+        """Run one kernel of the source. Python's integers and floats reach it as 64 bits."""
+        self._kernels_of(source)(kernel)((min(blocks, MOST_BLOCKS),), (threads,), arguments)
+
+
+if __name__ == "__main__":
+    # This is the process that `count_gpus` starts.
+    try:
+        print(_visible_count(_import_cupy()))
+    except TepiError as problem:
+        print(problem)
+        sys.exit(1)

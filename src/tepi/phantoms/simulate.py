@@ -12,7 +12,7 @@ from tepi.anatomy.paths import on_endocardium
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array
 from tepi.forward.lead_field import grid_transfer_mv
-from tepi.models.sinus import DURRER_SITES, site_index
+from tepi.anatomy.onset_sites import DURRER_SITES, site_index
 from tepi.settings import ForwardSettings
 
 ALONG_M_PER_S, ACROSS_M_PER_S, ENDOCARDIAL_M_PER_S = 0.6, 0.3, 1.8
@@ -56,18 +56,18 @@ def node_at(heart: Heart, angle_deg: float, height: float, depth: float) -> int:
 def simulate_beat(
     heart: Heart, paths: Array, scar: PhantomScar | None = None, pacing_node: int | None = None
 ) -> PhantomBeat:
-    grid, lining = heart.grid, on_endocardium(heart)
-    scarred = scar.covers(heart) if scar else np.zeros(len(lining), bool)
+    grid, endocardium = heart.grid, on_endocardium(heart)
+    scarred = scar.covers(heart) if scar else np.zeros(len(endocardium), bool)
     offsets_mm = np.diff(grid.points_mm[paths], axis=1)[:, 0]
     length_mm2 = np.sum(offsets_mm**2, axis=1)
     along_mm2 = np.mean(np.einsum("pk,pek->pe", offsets_mm, grid.fibres[paths]) ** 2, axis=1)
     crossing_ms = np.sqrt(along_mm2 / ALONG_M_PER_S**2 + (length_mm2 - along_mm2) / ACROSS_M_PER_S**2)
-    fast = (lining & ~scarred)[paths].all(axis=1)
+    fast = (endocardium & ~scarred)[paths].all(axis=1)
     crossing_ms = np.where(fast, np.sqrt(length_mm2) / ENDOCARDIAL_M_PER_S, crossing_ms)
-    graph = sparse.csr_array((crossing_ms * (1 + 2.5 * scarred[paths].mean(axis=1)), paths.T), (len(lining),) * 2)
+    graph = sparse.csr_array((crossing_ms * (1 + 2.5 * scarred[paths].mean(axis=1)), paths.T), (len(endocardium),) * 2)
     if pacing_node is None:
         tip, in_lv = heart.frame.cavity_tip_mm / heart.frame.length_mm, grid.wall.to_lv_mm < grid.wall.to_rv_mm
-        sites = [site_index(grid, lining & ~scarred & (in_lv == s.in_lv), s, tip) for s in DURRER_SITES.values()]
+        sites = [site_index(grid, endocardium & ~scarred & (in_lv == s.in_lv), s, tip) for s in DURRER_SITES.values()]
         delays_ms = [site.delay_ms + 3 * order for order, site in enumerate(DURRER_SITES.values())]
     else:
         sites, delays_ms = [pacing_node], [0]

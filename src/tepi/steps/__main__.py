@@ -20,7 +20,7 @@ from tepi.steps.machine import available_cores
 from tepi.steps.plan import PLAN_FILE, Job, Plan, dependences, read_plan
 
 if TYPE_CHECKING:
-    from tepi.parallel.team import Team
+    from tepi.parallel.ranks import Communicator
 
 STOP_SIGNALS = signal.SIGTERM, signal.SIGINT
 log = logging.getLogger("tepi")
@@ -50,15 +50,15 @@ def main(key: str, threads: str, role: str = "job") -> int:
 def _guarded(plan: Plan, job: Job, threads: int, ranks: int) -> int:
     # These are read when the numerical libraries load.
     os.environ.update(dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)))
-    from tepi.parallel.team import ALONE, join_team
+    from tepi.parallel.ranks import ALONE, join_ranks
 
-    team = ALONE
+    communicator = ALONE
     try:
         job.log.parent.mkdir(parents=True, exist_ok=True)
         _report_to(job)
-        if (team := join_team(ranks)).rank:
+        if (communicator := join_ranks(ranks)).rank:
             log.setLevel(logging.ERROR)
-        _work(plan, job, team)
+        _work(plan, job, communicator)
         return 0
     except StoppedError as error:
         log.info("%s", error)
@@ -69,10 +69,10 @@ def _guarded(plan: Plan, job: Job, threads: int, ranks: int) -> int:
             record_failure(job.failure, failure)
         except OSError:
             print(f"{job.target}, {job.step}: {failure.reason}", flush=True)
-    return _end_all(team)
+    return _end_all(communicator)
 
 
-def _work(plan: Plan, job: Job, team: "Team") -> None:
+def _work(plan: Plan, job: Job, communicator: "Communicator") -> None:
     from tepi.parallel.backend import Backend
     from tepi.parallel.checkpoints import Checkpoints
     from tepi.parallel.gpu import open_gpu
@@ -88,16 +88,16 @@ def _work(plan: Plan, job: Job, team: "Team") -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: setattr(checkpoints, "asked_to_stop", True))
     if plan.machine.device == "gpu":
-        return rules.estimate(job, Backend(open_gpu(team.rank_on_node()), team, checkpoints))
-    return rules.estimate(job, Backend(team=team, checkpoints=checkpoints))
+        return rules.estimate(job, Backend(open_gpu(communicator), communicator, checkpoints))
+    return rules.estimate(job, Backend(communicator=communicator, checkpoints=checkpoints))
 
 
-def _end_all(team: "Team") -> NoReturn:
+def _end_all(communicator: "Communicator") -> NoReturn:
     """Other ranks may be waiting for this one, and threads may be deep in a task."""
     with suppress(OSError):
         sys.stdout.flush()
-    if team.size > 1:
-        team.communicator.Abort(1)
+    if communicator.size > 1:
+        communicator.mpi.Abort(1)
     os._exit(1)
 
 

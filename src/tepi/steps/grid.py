@@ -8,8 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tepi.formats.yaml_files import read_settings_file
+from tepi.estimators import estimator_for
 from tepi.errors import InputError, blaming
-from tepi.settings import Settings, flattened, read_by_estimator, read_settings_file, resolve_settings
+from tepi.settings import Settings, flattened, resolve_settings
 
 # Withheld leads are how a sweep tells its cells apart without a known answer.
 SWEEP_DEFAULTS = {"signals.withheld_share": 0.2}
@@ -46,8 +48,8 @@ def read_grid(path: Path, changes: dict[str, Any]) -> tuple[dict[str, list[Any]]
     base = flattened(resolve_settings(changes).model_dump())
     with blaming(path):
         grid = [resolve_settings(changes | dict(zip(axes, values))) for values in itertools.product(*axes.values())]
-    read = {name for settings in grid for name in read_by_estimator(settings)}
-    if ignored := [name for name in axes if name not in read]:
+    read = {name for settings in grid for name in estimator_for(settings).settings_read(settings)}
+    if ignored := [name for name in axes if name not in read and not name.startswith("findings.")]:
         estimators = " or ".join(sorted({settings.estimator for settings in grid}))
         raise InputError(
             f"{path}: the {estimators} estimator ignores {ignored[0]} with these settings, so sweeping it would show "

@@ -18,6 +18,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 import tepi
+from tepi.estimators import estimator_for
 from tepi.errors import InputError, StoppedError, TepiError
 from tepi.steps.activity import active_jobs, local_processes, on_record, slurm_name
 from tepi.steps.failures import DISK_FULL
@@ -107,11 +108,12 @@ def _check_machine(plan: Plan) -> None:
         raise InputError("--partition and --account are for Slurm. Add --profile slurm.")
     for job in missing_jobs(plan, pending(plan)) if not machine.slurm else ():
         ranks = machine.ranks if job.step == "estimate" else 1
+        estimator_for(job.settings).check(job.settings, ranks)
         require_memory(ranks * memory_mb(job, ranks))
     if not machine.slurm and machine.device == "gpu":
-        from tepi.parallel.gpu import open_gpu
+        from tepi.parallel.gpu import count_gpus
 
-        open_gpu()
+        count_gpus()
 
 
 def _supervise(command: list[str], plan: Plan, log: IO[str]) -> int:

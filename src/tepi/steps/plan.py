@@ -15,10 +15,11 @@ from typing import Any
 from pydantic import BaseModel
 
 import tepi
+from tepi.estimators import estimator_for, estimator_named
 from tepi.errors import InputError
 from tepi.formats.reading import checksum
 from tepi.inputs.sheet import PATH_COLUMNS, Subject, choose, read_sheet
-from tepi.settings import Settings, read_by_estimator, resolve_settings
+from tepi.settings import Settings, resolve_settings
 from tepi.steps.grid import Sweep
 from tepi.steps.machine import Machine, machine_from
 
@@ -49,7 +50,7 @@ def dependences(estimator: str) -> dict[str, Dependence]:
         "transfer": Dependence(surroundings, ("forward",), ("anatomy",)),
     }
     problem = tuple(steps)
-    if estimator == "ensemble":
+    if estimator_named(estimator).has_model:
         steps["model"] = Dependence(surroundings, ("forward",), ("anatomy", "transfer"))
     tuning = tuple(name for name in Settings.model_fields if name != "findings")
     steps["estimate"] = Dependence((), tuning, tuple(steps))
@@ -166,7 +167,7 @@ class Plan(BaseModel):
 
 
 def _settings_by_step(settings: Settings) -> dict[str, str]:
-    read = read_by_estimator(settings)
+    read = estimator_for(settings).settings_read(settings)
     return {
         step: _digest({name: value for name, value in read.items() if name.partition(".")[0] in needs.settings})
         for step, needs in dependences(settings.estimator).items()

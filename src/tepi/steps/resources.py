@@ -4,6 +4,7 @@ from typing import Any
 
 import psutil
 
+from tepi.estimators import estimator_for
 from tepi.errors import InputError
 from tepi.steps.machine import Machine
 from tepi.steps.plan import Job, Plan
@@ -15,8 +16,6 @@ GEOMETRY_CORE_S = {"anatomy": 15, "transfer": 9, "model": 40}
 # Room for a slower core, a longer beat, and a second search on an uneven heart.
 RUNTIME_MARGIN = 5
 THREADED = "transfer", "model", "estimate"
-# A search has four or five tasks at a time, and a reduced-rank step is too short to share.
-SEARCH_THREADS, FULL_RANK_THREADS = 4, 8
 MB_PER_GRID_NODE = {"anatomy": 0.012, "transfer": 0.012, "model": 0.02, "estimate": 0.006}
 
 
@@ -26,29 +25,15 @@ def core_seconds(job: Job) -> float:
         return (
             3 + 5 * (job.step == "findings" and settings.findings.reports) + GEOMETRY_CORE_S.get(job.step, 0) * fineness
         )
-    size, steps = settings.points / 2000, USUAL_BEAT_MS / settings.signals.step_ms
-    steps *= 2 if settings.precision == "float64" else 1
-    if settings.estimator != "ensemble":
-        # The second filter's sigma points run through every step once more.
-        steps *= settings.filter.noise_passes + settings.filter.cycles + 1.5 * (settings.estimator == "dual")
-    if settings.is_full_rank:
-        return steps * (0.3 * size**3 + 0.1 * size**2)
-    filtering = 3 + steps * size * 0.009 * max(settings.filter.rank / 48, 1) ** 2
-    if settings.estimator != "ensemble":
-        return filtering
-    return filtering + fineness * settings.ensemble.rounds * (11 + 3 * settings.ensemble.searches)
+    return estimator_for(settings).cost(settings).core_s
 
 
 def memory_mb(job: Job, ranks: int = 1) -> int:
     """For each rank."""
-    settings, number_mb = job.settings, (4 if job.settings.precision == "float32" else 8) / 1e6
-    own_mb = MB_PER_GRID_NODE.get(job.step, 0) * _grid_nodes(job) * 4
     if job.step in ("estimate", "findings"):
-        own_mb += 12 * number_mb * settings.points * (USUAL_BEAT_MS / settings.signals.step_ms + settings.filter.rank)
-    if job.step == "estimate" and settings.is_full_rank:
-        # One rank has the covariance, twice as many sigma points and a checkpoint. PETSc has it thrice, in float64.
-        own_mb += settings.points**2 * (5 * number_mb if ranks == 1 else 32e-6 / ranks)
-        own_mb *= 3 if settings.estimator == "dual" else 1
+        own_mb = estimator_for(job.settings).cost(job.settings, ranks).memory_mb
+    else:
+        own_mb = MB_PER_GRID_NODE.get(job.step, 0) * _grid_nodes(job) * 4
     return round(BASE_MEMORY_MB + own_mb)
 
 
@@ -64,7 +49,7 @@ def disk_mb(job: Job, plan: Plan) -> float:
     """What stays on disk."""
     settings = job.settings
     potential_mb = 8e-6 * settings.points * USUAL_BEAT_MS / settings.signals.step_ms
-    draws_mb = 8e-6 * settings.points * settings.ensemble.draws * (settings.estimator == "ensemble")
+    draws_mb = (estimator_for(settings).cost(settings).disk_mb - potential_mb) / 3
     if job.step == "findings":
         whole_mb = 0.75 * (potential_mb + draws_mb) + REPORT_MB * settings.findings.reports
         return 1.5e-4 * settings.points + whole_mb * (not plan.sweep or plan.sweep.keep_posteriors)
@@ -78,7 +63,7 @@ def threads(job: Job, machine: Machine, cores: int, rivals: int) -> int:
     if job.step not in THREADED:
         return 1
     if machine.slurm:
-        usual = SEARCH_THREADS if job.settings.estimator == "ensemble" else FULL_RANK_THREADS**job.settings.is_full_rank
+        usual = estimator_for(job.settings).cost(job.settings).threads
         return (machine.cores or usual) if job.step == "estimate" else 1
     return max(cores // max(rivals, 1), machine.ranks if job.step == "estimate" else 1)
 

@@ -4,10 +4,10 @@ import shutil
 
 from tepi import pipeline
 from tepi.anatomy.heart import Heart
-from tepi.estimate.posterior import Posterior
+from tepi.eikonal.posterior import Posterior
 from tepi.formats import store
 from tepi.forward.lead_field import LeadField
-from tepi.models.wall_model import SharedModel
+from tepi.eikonal.wall_model import SharedModel
 from tepi.parallel.backend import Backend
 from tepi.results.files import write_point_cloud, write_posterior
 from tepi.signals.beat import Beat
@@ -26,7 +26,7 @@ def anatomy(job: Job, plan: Plan) -> None:
 
 
 def transfer(job: Job, plan: Plan) -> None:
-    store.save(job.output, pipeline.transfer(job.subject, job.settings, store.load(job.upstream["anatomy"], Heart)))
+    store.save(job.output, pipeline.transfer(job.subject, job.settings, store.load(job.upstream["anatomy"])))
 
 
 def model(job: Job, plan: Plan) -> None:
@@ -34,15 +34,15 @@ def model(job: Job, plan: Plan) -> None:
 
 
 def estimate(job: Job, backend: Backend) -> None:
-    beat = store.load(job.upstream["signals"], Beat)
-    shared = store.load(job.upstream["model"], SharedModel) if "model" in job.upstream else None
+    beat = store.load(job.upstream["signals"])
+    shared = store.load(job.upstream["model"]) if "model" in job.upstream else None
     posterior = pipeline.estimate(job.settings, *_geometry(job), beat, shared, backend)
-    if backend.team.rank == 0:
+    if backend.communicator.rank == 0:
         store.save(job.output, posterior)
 
 
 def findings(job: Job, plan: Plan) -> None:
-    beat, posterior = store.load(job.upstream["signals"], Beat), store.load(job.upstream["estimate"], Posterior)
+    beat, posterior = store.load(job.upstream["signals"]), store.load(job.upstream["estimate"])
     datasets, attributes = pipeline.findings(job.subject, job.settings, *_geometry(job), beat, posterior)
     folder, attributes = job.target.folder, attributes | {"job_key": job.key}
     if not plan.sweep or plan.sweep.keep_posteriors:
@@ -64,4 +64,4 @@ def findings(job: Job, plan: Plan) -> None:
 
 
 def _geometry(job: Job) -> tuple[Heart, LeadField]:
-    return store.load(job.upstream["anatomy"], Heart), store.load(job.upstream["transfer"], LeadField)
+    return store.load(job.upstream["anatomy"]), store.load(job.upstream["transfer"])

@@ -1,0 +1,89 @@
+"""Joint draws of activation, recovery and scar on the cloud, from the peaks that the search found."""
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from tepi.anatomy.heart import Heart
+from tepi.arrays import Array
+from tepi.eikonal.posterior import Draws
+from tepi.eikonal.problem import Problem
+from tepi.eikonal import scar
+from tepi.eikonal.prior import Parameters
+from tepi.eikonal.kernels import AMPLITUDE, RECOVERY, SHARE, SHORTEST_PLATEAU_MS
+
+# A peak's own curvature understates the tempering, because the model's errors are not quite those of the likelihood.
+WIDENING, SCAR_WIDENING = 1.25, 1.5
+DEAD_BELOW_SHARE = 0.2
+# Every fit shares an error in a scar's size, since its border is faint. Dense electrograms (True) see it best.
+VOLUME_LOG_SD, DENSE_ELECTROGRAMS = {False: 0.3, True: 0.15}, 48
+USUAL_SHARE, USUAL_LOG_SD = 0.13, 0.5
+# The candidates visited already differ by the rest of that error.
+UNSHOWN_VARIANCE_SHARE = 0.3
+
+
+def draws_near(
+    problem: Problem, parameters: Parameters, root: Array, cells: sparse.csr_array, count: int, rng: np.random.Generator
+) -> Draws:
+    """`root` is a square root of the peak's covariance, and `cells` are the cell means.
+
+    Times are linear in the values: far from the peak, the full model would no longer fit the recording.
+    """
+    model, trial = problem.model, problem.attempt(parameters)
+    wave, gaussian, slices = trial.wave, trial.gaussian, trial.gaussian.slices
+    normal = root @ rng.normal(size=(len(root), count))
+    # Widening is for what the recording decides, and must not carry a value beyond its prior.
+    spread = np.linalg.norm(root, axis=1, keepdims=True)
+
+    def changes(widening: float) -> Array:
+        return (normal * np.clip(1 / spread, 1, widening) * gaussian.sd[:, None]).astype(np.float32)
+
+    steps, timed = changes(WIDENING), slices["scars"].stop
+    delay_ms = problem.arrival_tangents(trial)[:, :timed] @ steps[:timed]
+    later_ms = model.recovery_tangents(wave) @ steps[timed : slices["coupling"].stop]
+    living = cells * (wave.fields[SHARE] + 1e-3) ** 2
+    living = living / living.sum(axis=1)[:, None]
+    # What creeps into a dense scar long after the rest of the wall has activated is no part of the beat.
+    time_ms = np.minimum(wave.times_ms[0], wave.times_ms[0, wave.fields[SHARE] > 0.6].max()).astype(float)
+    delay_ms *= (time_ms == wave.times_ms[0])[:, None]
+    later_ms += parameters.values["coupling"] * delay_ms
+    recovery_ms = np.maximum(wave.fields[RECOVERY] + parameters.values["coupling"] * time_ms, time_ms + SHORTEST_PLATEAU_MS)
+    inside_mm = np.full((count, len(time_ms)), scar.NEGLIGIBLE_MM, np.float32)
+    share = np.ones_like(inside_mm)
+    scar_steps = changes(SCAR_WIDENING)[slices["scars"]]
+    scar_steps[scar.RADIUS :: len(scar.PRIOR)] += _log_volume_errors(problem, parameters, count, rng) / 2
+    for draw, step in enumerate(scar_steps.T):
+        for effect in model.scar_effects(parameters.changed(scars=parameters.values["scars"] + step)):
+            inside_mm[draw, effect.nodes] = np.maximum(inside_mm[draw, effect.nodes], effect.inside_mm[0])
+            share[draw, effect.nodes] *= 1 + effect.share[0]
+    dead = share @ cells.T < DEAD_BELOW_SHARE
+    first = wave.times_ms[0].argmin()
+    sites_mm = parameters.values["sites"].reshape(-1, 4)[:, :3]
+    site = slices["sites"].start + 4 * np.linalg.norm(sites_mm - model.nodes_mm[first], axis=1).argmin()
+    return Draws(
+        activation_ms=living @ time_ms + (living @ delay_ms).T,
+        recovery_ms=(living @ (recovery_ms[:, None] + later_ms)).T,
+        height=~dead * np.minimum(living @ wave.fields[AMPLITUDE], 1),
+        scar=(np.clip(inside_mm, -2, 2) @ cells.T > 0) | dead,
+        dead=dead,
+        electrode_activation_ms=(problem.local.operator @ (wave.times_ms[0][:, None] + delay_ms)).T,
+        origin_mm=model.nodes_mm[first] + steps[site : site + 3].T,
+    )
+
+
+def _log_volume_errors(problem: Problem, parameters: Parameters, count: int, rng: np.random.Generator) -> Array:
+    """Scars × draws. A fitted size is one uncertain measurement, to be weighed against the sizes that scars have."""
+    shares = problem.model.scar_shares(parameters)[:, None]
+    trust = 1 / (1 + (VOLUME_LOG_SD[len(problem.local.time_ms) >= DENSE_ELECTROGRAMS] / USUAL_LOG_SD) ** 2)
+    shortfall = np.clip(np.log(USUAL_SHARE / (shares.sum() + 1e-6)), -1, 1)
+    missing_sd = USUAL_LOG_SD * np.sqrt((1 - trust) * UNSHOWN_VARIANCE_SHARE)
+    return (1 - trust) * shortfall + missing_sd * rng.normal(size=(len(shares), count))
+
+
+def cell_means(heart: Heart) -> sparse.csr_array:
+    """Cloud × nodes: the mean over the nodes nearest to each point, and its own nearest node."""
+    cloud_mm, nodes_mm, volume_ml = heart.cloud.points_mm, heart.grid.points_mm, heart.grid.volume_ml
+    owner, own = KDTree(cloud_mm).query(nodes_mm)[1], KDTree(nodes_mm).query(cloud_mm)[1]
+    rows, columns = np.r_[owner, np.arange(len(own))], np.r_[np.arange(len(owner)), own]
+    cells = sparse.csr_array((np.r_[volume_ml, 0.1 * volume_ml[own]] + 1e-9, (rows, columns)))
+    return sparse.csr_array(cells / cells.sum(axis=1)[:, None])

@@ -1,0 +1,66 @@
+"""The default method as an estimator. Its numerical code is imported only when it is used."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+from tepi.estimators import Cost, Estimator
+from tepi.filtering import cost
+from tepi.eikonal.settings import EikonalSettings
+
+if TYPE_CHECKING:
+    from tepi.anatomy.heart import Heart
+    from tepi.forward.lead_field import LeadField
+    from tepi.parallel.backend import Backend
+    from tepi.posterior import Findings
+    from tepi.signals.beat import Beat
+    from tepi.surface import Surface
+    from tepi.eikonal.posterior import EikonalPosterior
+    from tepi.eikonal.wall_model import SharedModel
+
+CLOSING_FILTER_SETTINGS = "filter.initial_variance", "filter.rank", "filter.spread"
+USUAL_GRID_NODES = 12_000
+# A search has four or five tasks at a time.
+SEARCH_THREADS = 4
+
+
+class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
+    settings_class = EikonalSettings
+    has_model = True
+
+    def reads(self, name: str, settings: EikonalSettings) -> bool:
+        return name in CLOSING_FILTER_SETTINGS or not name.startswith("filter.")
+
+    def cost(self, settings: EikonalSettings, ranks: int = 1) -> Cost:
+        search = settings.ensemble
+        search_s = cost.grid_nodes(settings) / USUAL_GRID_NODES * search.rounds * (11 + 3 * search.searches)
+        draws_mb = 24e-6 * settings.points * search.draws
+        return Cost(
+            core_s=search_s + cost.reduced_rank_core_s(settings, settings.filter.rank),
+            memory_mb=cost.working_memory_mb(settings, settings.filter.rank),
+            disk_mb=cost.potential_disk_mb(settings) + draws_mb,
+            threads=SEARCH_THREADS,
+        )
+
+    def build_model(
+        self, heart: Heart, lead_field: LeadField, torso: Surface | None, lungs: list[Surface], settings: EikonalSettings
+    ) -> SharedModel:
+        from tepi.eikonal.wall_model import build_shared_model
+        from tepi.forward.lead_basis import build_lead_basis
+
+        return build_shared_model(heart, build_lead_basis(heart, lead_field, torso, lungs, settings.forward))
+
+    def fit(
+        self, heart: Heart, lead_field: LeadField, beat: Beat, model: SharedModel, settings: EikonalSettings, backend: Backend
+    ) -> EikonalPosterior:
+        from tepi.eikonal.fit import personalise
+
+        return personalise(heart, model, lead_field, beat, settings, backend)
+
+    def interpret(
+        self, heart: Heart, lead_field: LeadField, beat: Beat, posterior: EikonalPosterior, settings: EikonalSettings
+    ) -> Findings:
+        from tepi.eikonal.interpretation import interpret_draws
+
+        return interpret_draws(heart, beat, posterior, lead_field.assumed, settings.findings)

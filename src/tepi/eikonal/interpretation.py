@@ -1,0 +1,129 @@
+"""The ensemble's joint draws turned into answers, each with how sure it is."""
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import expit
+
+from tepi.anatomy.heart import Heart
+from tepi.arrays import Array
+from tepi.eikonal.discrepancy import BASAL_HEIGHTS
+from tepi.eikonal.posterior import Personalisation, EikonalPosterior
+from tepi.posterior import Findings, ScarStatus
+from tepi.evaluation.measures import correlation
+from tepi.eikonal.prior import wide_qrs_ms
+from tepi.setting_groups import FindingSettings
+from tepi.signals.beat import Beat
+
+SURE = 0.9
+LEAST_FIT = {False: 0.9, True: 0.75}
+"""Correlation with the recording, on the body and on the heart, below which nothing is said of scar."""
+MOST_TEMPERING = 12.0
+# Ruling scar out takes more leads than finding a plain one does.
+FEWEST_LEADS_TO_RULE_OUT = 12
+# Every fit shares the error of the heart's stated place.
+LEAST_ORIGIN_RADIUS_MM = 7.0
+# Detail that the model lacks builds up as the wave crosses the wall, and where the fast layer ends below the base.
+VARIANCE_MS2_PER_MM, DEEPEST_MM, BASAL_VARIANCE_MS2 = 0.7, 12.0, 9.0
+
+
+def interpret_draws(
+    heart: Heart, beat: Beat, posterior: EikonalPosterior, body_assumed: bool, settings: FindingSettings
+) -> Findings:
+    fitted = posterior.personalisation
+    draws, volume_ml = fitted.draws, heart.cloud.volume_ml
+    probability, drawn_ml = draws.scar.mean(axis=0), draws.scar @ volume_ml
+    likeliest = np.argsort(-probability, kind="stable")
+    scar = np.zeros(len(volume_ml), bool)
+    # Points that are more likely scar than not would add up to too little wherever its place is in doubt.
+    scar[likeliest[np.cumsum(volume_ml[likeliest]) <= np.median(drawn_ml)]] = True
+    share = volume_ml[scar].sum() / volume_ml.sum()
+    status, reason = _verdict(heart, beat, posterior, fitted, body_assumed, share >= settings.smallest_scar_share)
+    scar &= status == "found"
+    core = scar & (draws.dead.mean(axis=0) > 0.5)
+    # Where the tissue may be alive, the time given is the one at which it would activate if so.
+    silent = np.where(core & (draws.dead.mean(axis=0) > SURE), np.nan, 1)
+    alive = np.select([draws.dead, draws.scar], [1e-3, 0.2], 1)
+    activation_ms = np.average(draws.activation_ms, axis=0, weights=alive)
+    variance = np.average((draws.activation_ms - activation_ms) ** 2, axis=0, weights=alive)
+    variance += _unresolved_variance(heart, activation_ms)
+    duration_ms = (draws.recovery_ms - draws.activation_ms) * (1 if beat.timing.t_peak_ms else np.nan)
+    origin_mm = _medoid(draws.origin_mm)
+    radius_mm = np.quantile(np.linalg.norm(draws.origin_mm - origin_mm, axis=1), 0.9)
+    low_ml, high_ml = np.quantile(drawn_ml, [0.05, 0.95]) * (np.nan if reason else 1)
+    wide = np.ptp(activation_ms[~scar]) > wide_qrs_ms(heart)
+    rhythms = _named_rhythms(fitted, beat, wide)
+    return Findings(
+        activation_ms=silent * activation_ms,
+        activation_sd_ms=silent * np.sqrt(variance),
+        apd_ms=silent * np.average(duration_ms, axis=0, weights=alive),
+        scar=scar,
+        scar_probability=probability if status != "undetermined" else np.minimum(probability, 0.49),
+        origin_mm=origin_mm,
+        scar_status=status,
+        scar_reason=reason,
+        more_datasets={
+            "scar_core": core,
+            "scar_border": scar & ~core,
+            "draws/activation_ms": np.where(draws.dead, np.nan, draws.activation_ms).astype(np.float32),
+            "draws/apd_ms": np.where(draws.dead, np.nan, duration_ms).astype(np.float32),
+            "draws/scar": draws.scar,
+        },
+        more_attributes={
+            "scar_volume_low_ml": low_ml,
+            "scar_volume_high_ml": high_ml,
+            "any_scar_probability": expit(fitted.scar_log_odds),
+            "rhythm": max(rhythms, key=rhythms.__getitem__),
+            "rhythm_probability": max(rhythms.values()),
+            "origin_radius_mm": np.hypot(radius_mm, LEAST_ORIGIN_RADIUS_MM),
+            "model_error": fitted.model_error,
+            "doubt": fitted.tempering,
+            "uneven": fitted.uneven,
+        },
+    )
+
+
+def _verdict(
+    heart: Heart, beat: Beat, posterior: EikonalPosterior, fitted: Personalisation, body_assumed: bool, sizeable: bool
+) -> tuple[ScarStatus, str]:
+    fit, probability = (
+        correlation(beat.used_mv, posterior.unfiltered_mv[:, ~beat.withheld]),
+        expit(fitted.scar_log_odds),
+    )
+    if not fit >= LEAST_FIT[bool(beat.on_heart.any())] or fitted.tempering > MOST_TEMPERING:
+        return "undetermined", "the model does not explain the recording"
+    if probability > SURE:
+        return ("found", "") if sizeable else ("undetermined", "the only sign of scar is too small to trust")
+    if probability > 1 - SURE:
+        return "undetermined", "the recording fits about as well with scar as without"
+    if heart.wall_assumed:
+        return "undetermined", "no scar shows, but the wall was assumed"
+    if body_assumed:
+        return "undetermined", "no scar shows, but the torso or the electrodes' places were assumed"
+    if beat.used_mv.shape[1] < FEWEST_LEADS_TO_RULE_OUT:
+        return "undetermined", f"no scar shows, but ruling it out takes at least {FEWEST_LEADS_TO_RULE_OUT} leads"
+    return "none", ""
+
+
+def _unresolved_variance(heart: Heart, activation_ms: Array) -> Array:
+    """What no draw shows: the time that the wave takes to cross a point's tissue, and detail finer than the model."""
+    wall, nearest = heart.cloud.wall, KDTree(heart.cloud.points_mm).query(heart.cloud.points_mm, 9)[1][:, 1:]
+    # Tissue lies about half as far from its point as the neighbours do.
+    crossing = np.mean((activation_ms[nearest] - activation_ms[:, None]) ** 2, axis=1) / 4
+    basal = np.interp(wall.height, BASAL_HEIGHTS, (0, 1)) ** 2
+    return crossing + VARIANCE_MS2_PER_MM * np.minimum(wall.to_endocardium_mm, DEEPEST_MM) + BASAL_VARIANCE_MS2 * basal
+
+
+def _medoid(points_mm: Array) -> Array:
+    """The mean of the half of the points that lie closest together, so that two rival origins give one of them."""
+    apart_mm = np.linalg.norm(points_mm[:500, None] - points_mm, axis=2)
+    closest_mm = apart_mm[np.median(apart_mm, axis=1).argmin()]
+    return points_mm[closest_mm <= np.median(closest_mm)].mean(axis=0)
+
+
+def _named_rhythms(fitted: Personalisation, beat: Beat, wide: bool) -> dict[str, float]:
+    if beat.rhythm:
+        return {beat.rhythm: 1.0}
+    named = dict(fitted.rhythm_probability)
+    if not wide and "sinus" in named:
+        named["sinus"] += named.pop("lbbb", 0) + named.pop("rbbb", 0)
+    return named

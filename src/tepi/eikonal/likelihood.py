@@ -1,0 +1,124 @@
+"""How probable a recording is, given a modelled beat that is known to be imperfect.
+
+The leads are mixed into channels whose errors are taken as independent. A channel's error in time is Gaussian,
+with covariance  noise + α² M,  where M says what the model's errors look like and α how large they are. α is
+found from the fit itself, and may differ between channels, so a poor model gives a broad posterior.
+"""
+
+import numpy as np
+from scipy import linalg, ndimage
+from scipy.special import logsumexp
+
+from tepi.arrays import Array
+from tepi.eikonal.channels import Channels
+from tepi.signals.beat import Beat
+
+QRS_SAMPLE_MS, LATER_SAMPLE_MS = 4.0, 14.0
+BASELINE_SAMPLES = 20
+# The grid makes the model's own signals about this rough, so a cleaner recording says no more.
+LEAST_NOISE = 0.05
+LOG_VARIANCE_STEP, VARIANCE_COUNT = 0.5, 16
+# How far log α² differs between the channels of a body-surface map, and between electrograms.
+BODY_SPREAD, ELECTROGRAM_SPREAD = 0.35, 1.0
+# The shape of M. docs/method.md says how these were chosen.
+DETAIL_SAMPLES, DETAIL_WEIGHTS = (0.3, 1.7), (0.1, 1.0)
+DETAIL_AFTER_QRS = 0.5
+BODY_LEAK, BODY_EVEN_LEAK, BODY_DETAIL, BODY_FLOOR = 0.1, 0.003, 0.5, 0.006
+ELECTROGRAM_MISTIMING = 0.2
+ELECTROGRAM_LEAK, ELECTROGRAM_DETAIL, ELECTROGRAM_TIMING_MS, ELECTROGRAM_FLOOR = 6.0, 1.4, 20.0, 0.0004
+
+
+def sampler_for(beat: Beat) -> Array:
+    """Samples × times: smooth local means, close together in the QRS and wider apart after it."""
+    timing, last_ms = beat.timing, beat.time_ms[-1]
+    fast_end_ms = min(max(timing.qrs_end_ms + 20, timing.qrs_onset_ms + 90), last_ms)
+    end_ms = min((timing.t_peak_ms + 130) if timing.t_peak_ms else fast_end_ms + 60, last_ms)
+    fast_ms = np.arange(max(timing.qrs_onset_ms - 8, 0), fast_end_ms, QRS_SAMPLE_MS)
+    slow_ms = np.arange(fast_ms[-1] + 0.7 * LATER_SAMPLE_MS, end_ms, LATER_SAMPLE_MS)
+    widths_ms = 0.5 * np.repeat([QRS_SAMPLE_MS, LATER_SAMPLE_MS], [len(fast_ms), len(slow_ms)])
+    distance = np.abs(beat.time_ms - np.r_[fast_ms, slow_ms][:, None]) / widths_ms[:, None]
+    weights = np.exp(-(distance**2) / 2) * (distance < 3.5)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+class Likelihood:
+    def __init__(self, beat: Beat, channels: list[Channels], least_error: float) -> None:
+        self.sampler = sampler = sampler_for(beat)
+        self.centres_ms = sampler @ beat.time_ms
+        self._fading = np.where(self.centres_ms > beat.timing.qrs_end_ms + 15, DETAIL_AFTER_QRS, 1)
+        size_mv = np.sqrt(beat.typical(np.mean(beat.used_mv**2, axis=0)))
+        lead_noise_mv = np.maximum(beat.noise_mv[~beat.withheld], LEAST_NOISE * size_mv)
+        colour = linalg.cholesky(sampler @ sampler.T + 1 / BASELINE_SAMPLES, lower=True)
+        whitener, recordings, rotations, error_sizes = linalg.inv(colour), [], [], []
+        for kind in channels:
+            recordings.append(recorded := sampler @ beat.used_mv @ kind.weights)
+            noise_mv = np.sqrt((kind.weights**2).T @ lead_noise_mv**2)[:, None, None]
+            # A wrong lead field adds a little of each waveform to every channel. Noise must not count as a waveform.
+            shapes, sizes, _ = linalg.svd(whitener @ recorded, full_matrices=False)
+            waveforms = colour @ shapes * sizes * (sizes > 1.5 * noise_mv.mean() * np.sqrt(recorded.shape).sum())
+            leak = waveforms @ waveforms.T
+            if kind.reach is None:
+                errors = self._electrogram_errors(recorded, leak)
+            else:
+                errors = self._body_errors(recorded, leak, kind.reach)
+            sizes, shapes = np.linalg.eigh(whitener @ errors @ whitener.T / noise_mv**2)
+            rotations.append(shapes.transpose(0, 2, 1) @ whitener / noise_mv)
+            error_sizes.append(np.maximum(sizes, 0))
+        self.recorded, self.rotation = np.hstack(recordings), np.vstack(rotations).astype(np.float32)
+        """The rotation is channels × samples × samples. It makes both noise and model error uncorrelated."""
+        variances = least_error**2 * np.exp(LOG_VARIANCE_STEP * np.arange(VARIANCE_COUNT))
+        self._precision = (1 / (1 + variances[:, None] * np.vstack(error_sizes)[:, None])).astype(np.float32)
+        self._log_size = -0.5 * np.log(self._precision, dtype=float).sum(axis=2)
+        # The common α is on a finer grid than the channels', so that the cost is smooth in it.
+        common = np.arange(0, VARIANCE_COUNT - 1, 0.2)
+        self._common_error = least_error * np.exp(LOG_VARIANCE_STEP * common / 2)
+        apart = LOG_VARIANCE_STEP * (np.arange(VARIANCE_COUNT) - common[:, None])
+        self._kinds, start = [], 0
+        for kind in channels:
+            mixture = np.exp(-((apart / (ELECTROGRAM_SPREAD if kind.reach is None else BODY_SPREAD)) ** 2) / 2) + 1e-12
+            own = slice(start, start := start + kind.weights.shape[1])
+            self._kinds.append((own, mixture / mixture.sum(axis=1, keepdims=True)))
+
+    def _detail(self, power: Array) -> Array:
+        """For powers as … × samples: smooth errors that come and go with the signal."""
+        apart = np.subtract.outer(*[np.arange(power.shape[-1])] * 2)
+        alike = sum(w * np.exp(-((apart / span) ** 2) / 2) for w, span in zip(DETAIL_WEIGHTS, DETAIL_SAMPLES))
+        size = np.sqrt(power) * self._fading
+        return size[..., :, None] * alike * size[..., None, :]
+
+    def _body_errors(self, recorded: Array, leak: Array, reach: Array) -> Array:
+        power, reach = np.sum(recorded**2, axis=1), reach[:, None, None] ** 0.9
+        detail = self._detail(ndimage.gaussian_filter1d(power, 0.6, mode="nearest") + BODY_FLOOR * power.max())
+        return (BODY_EVEN_LEAK + BODY_LEAK * reach) * leak + BODY_DETAIL * reach / reach.sum() * detail
+
+    def _electrogram_errors(self, recorded: Array, leak: Array) -> Array:
+        own = recorded.T
+        early = ELECTROGRAM_TIMING_MS * np.gradient(own, self.centres_ms, axis=1)
+        power = ndimage.gaussian_filter1d(own**2 + early**2, 1.0, axis=1, mode="nearest")
+        power += 0.05 * np.median(power, axis=0) + ELECTROGRAM_FLOOR * np.median(power.max(axis=1))
+        mistimed = early[:, :, None] * early[:, None, :]
+        return (
+            ELECTROGRAM_MISTIMING * mistimed
+            + ELECTROGRAM_DETAIL * self._detail(power)
+            + ELECTROGRAM_LEAK * leak / len(own)
+        )
+
+    def residual(self, modelled: Array) -> Array:
+        """Channels × samples, rotated, from samples × channels."""
+        return (self.rotation @ (self.recorded - modelled).T[:, :, None].astype(np.float32))[..., 0]
+
+    def judge(self, residual: Array) -> tuple[float, Array, float]:
+        """The negative log-likelihood, each residual's precision, and the most probable common α.
+
+        Each kind of lead has its own α, and the larger is given.
+        """
+        costs = 0.5 * (self._precision @ residual[:, :, None] ** 2)[..., 0] + self._log_size
+        least = costs.min(axis=1, keepdims=True)
+        share, cost, model_error = np.exp(least - costs), float(least.sum()), 0.0
+        for own, mixture in self._kinds:
+            by_common = np.log(share[own] @ mixture.T).sum(axis=0)
+            cost, best = cost - logsumexp(by_common), by_common.argmax()
+            share[own] *= mixture[best]
+            model_error = max(model_error, float(self._common_error[best]))
+        share = (share / share.sum(axis=1, keepdims=True)).astype(np.float32)
+        return float(cost), (share[:, None] @ self._precision)[:, 0], model_error

@@ -1,0 +1,198 @@
+"""A whole beat from a parameters's values: an anisotropic eikonal wave, and an action-potential shape behind it.
+
+Node j holds  u(t) = amplitude · (rise(t − activation) − fall(t − recovery)),  and a lead records Σ weight_j u_j(t).
+Summing the weights into time bins first makes a beat cost one pass over the nodes, whatever its length.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import expit
+
+from tepi.eikonal import gpu_kernels
+from tepi.parallel.gpu import Gpu
+from tepi.arrays import Array, unit
+from tepi.forward.lead_basis import LeadBasis
+from tepi.forward.lead_field import dipole_lead_fields
+from tepi.eikonal import scar
+from tepi.eikonal.prior import Parameters, Prior, Values
+from tepi.eikonal import kernels
+from tepi.parallel.device import CPU, Device
+from tepi.parallel.simd import WIDTH
+from tepi.eikonal.kernels import AMPLITUDE, FAST_LAYER_SLOWNESS, RECOVERY, SHARE, SLOWNESS, START, TURN_COS, TURN_SIN
+from tepi.setting_groups import ForwardSettings
+
+BIN_COUNT, BIN_WIDTHS_MS, BINS_BEFORE_ONSET_MS = 160, (2.0, 6.0), 30.0
+# A site fires as a paraboloid, t = d² / 2c, which hands over to the wave smoothly. These are c, in mm² per ms.
+ENDOCARDIAL_CURVATURE, PACING_CURVATURE, LONGEST_START_MS = 8.0, 2.0, 14.0
+PLATEAU_SAG_LEAD_MS, PLATEAU_SAG_WIDTH_MS = 90.0, 45.0
+TYPICAL_ACTIVATION_MS = 50.0
+BEYOND_REACH_LOG_SLOWING, REACH_EDGE = 2.5, 0.025
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Healthy tissue's lead weights, for one choice of fibres and anisotropy."""
+
+    weights: Array
+    tensors: Array
+    """Nodes × 3 × 3: the intracellular conductivity."""
+
+
+@dataclass(frozen=True)
+class Wave:
+    parameters: Parameters
+    sources: Sources
+    fields: Array
+    times_ms: Array
+    """(Activation, recovery) × nodes."""
+    via: Array
+    binned: Array
+
+
+def rise(since_ms: Array, shape: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[0])))
+
+
+def fall(since_ms: Array, shape: Array) -> Array:
+    """Final repolarisation, after an earlier and slower sag of the plateau."""
+    final = np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[1])))
+    sag = np.tanh((since_ms + PLATEAU_SAG_LEAD_MS) * (0.5 / PLATEAU_SAG_WIDTH_MS))
+    return 0.5 + np.float32(0.5 - 0.5 * shape[2]) * final + np.float32(0.5 * shape[2]) * sag
+
+
+class EikonalModel:
+    def __init__(self, prior: Prior, leads: LeadBasis, forward: ForwardSettings, step_ms: float) -> None:
+        """`leads` are given on the prior's grid."""
+        self.prior, self.forward, self.heart, self.wall = prior, forward, prior.heart, prior.wall
+        # The kernels take whole vectors of leads, and do not check their indices.
+        spare = -leads.potentials.shape[1] % WIDTH
+        self.lead_mixing = np.pad(leads.mixing, ((0, 0), (0, spare), (0, 0))).astype(np.float32)
+        fields = dipole_lead_fields(self.heart, np.pad(leads.potentials, ((0, 0), (0, spare)))).astype(np.float32)
+        self.conductor = fields, self.wall.gradient_starts, self.wall.gradient_neighbours, self.wall.gradient_integrals
+        grid = self.heart.grid
+        self.nodes_mm, self._fibres = grid.points_mm.astype(np.float32), grid.fibres.astype(np.float32)
+        self._sideways = unit(np.cross(grid.wall.outward, grid.fibres)).astype(np.float32)
+        self._height = grid.wall.height.astype(np.float32)
+        first_ms = prior.timing.qrs_onset_ms - BINS_BEFORE_ONSET_MS
+        self.step_ms, self._strides = step_ms, [int(np.ceil(width_ms / step_ms)) for width_ms in BIN_WIDTHS_MS]
+        self.bins = np.array([(first_ms, stride * step_ms) for stride in self._strides], np.float32)
+        self._endocardia = {
+            in_lv: (nodes, np.ascontiguousarray(self.nodes_mm[nodes].T))
+            for in_lv, nodes in ((True, self.wall.lv_endocardium), (False, self.wall.rv_endocardium))
+        }
+
+    def tensors(self, values: Values) -> Array:
+        """The intracellular conductivity at each node."""
+        turn = self.wall.helix_basis @ values["helix"].astype(np.float32)
+        across = self.forward.across_fibre_s_per_m
+        extra = self.forward.along_fibre_s_per_m * float(np.exp(values["anisotropy"][0])) - across
+        scale = np.exp(self.wall.strength_basis @ values["strength"].astype(np.float32))
+        return kernels.fibre_tensors(
+            self._fibres, self._sideways, np.cos(turn), np.sin(turn), across * scale, extra * scale
+        )
+
+    def sources(self, values: Values) -> Sources:
+        tensors, weights = self.tensors(values), np.zeros(self.conductor[0].shape[::2], np.float32)
+        kernels.add_weights(weights, self.conductor, tensors, np.ones(len(weights), np.float32))
+        return Sources(weights, tensors)
+
+    def simulate(self, candidates: list[Parameters], sources: Sources | None = None, device: Device = CPU) -> list[Wave]:
+        """The candidates share `sources`, which are the first one's by default."""
+        sources, wall = sources or self.sources(candidates[0].values), self.wall
+        fields = np.stack([self.fields(parameters) for parameters in candidates])
+        scalars = np.array([self.scalars(parameters.values) for parameters in candidates])
+        tissue = wall.targets, wall.paths, sources.weights, sources.tensors, self.conductor
+        if isinstance(device, Gpu):
+            results = gpu_kernels.simulate_beats(device, *tissue, fields, scalars, self.bins, BIN_COUNT)
+        else:
+            results = kernels.simulate_beats(*tissue, fields, scalars, self.bins, BIN_COUNT)
+        return [Wave(parameters, sources, *parts) for parameters, *parts in zip(candidates, fields, *results)]
+
+    @staticmethod
+    def scalars(values: Values) -> Array:
+        return np.array([np.exp(values["along"][0]), np.exp(values["across"][0]), values["coupling"][0]], np.float32)
+
+    def fields(self, parameters: Parameters) -> Array:
+        wall, values = self.wall, {name: block.astype(np.float32) for name, block in parameters.values.items()}
+        fields = np.ones((kernels.FIELD_COUNT, len(self.nodes_mm)), np.float32)
+        fields[START] = np.inf
+        for nodes, start_ms, _ in self.starts(parameters):
+            fields[START, nodes] = np.minimum(fields[START, nodes], start_ms)
+        log_slowness, log_fast_layer = wall.slowness_basis @ values["slowness"], wall.fast_layer_basis @ values["fast_layer"]
+        log_fast_layer += BEYOND_REACH_LOG_SLOWING * self.beyond_reach(values)
+        turn, onset_ms = wall.helix_basis @ values["helix"], self.prior.timing.qrs_onset_ms
+        fields[TURN_COS], fields[TURN_SIN] = np.cos(turn), np.sin(turn)
+        fields[RECOVERY] = wall.recovery_basis @ values["recovery"]
+        fields[RECOVERY] += onset_ms - values["coupling"] * (onset_ms + TYPICAL_ACTIVATION_MS)
+        fields[AMPLITUDE] += wall.amplitude_basis @ values["amplitude"]
+        for effect in self.scar_effects(parameters):
+            log_slowness[effect.nodes] += effect.log_slowness[0]
+            log_fast_layer[effect.nodes] += effect.log_fast_layer_slowness[0]
+            fields[SHARE, effect.nodes] *= 1 + effect.share[0]
+            fields[AMPLITUDE, effect.nodes] += effect.amplitude[0]
+            fields[RECOVERY, effect.nodes] += effect.recovery_ms[0]
+        fields[SLOWNESS], fields[FAST_LAYER_SLOWNESS] = np.exp(log_slowness), np.exp(log_fast_layer)
+        return fields
+
+    def recovery_tangents(self, wave: Wave) -> Array:
+        """Nodes × values: the derivatives of recovery time by its own values, and then by the coupling."""
+        lateness_ms = wave.times_ms[0] - np.float32(self.prior.timing.qrs_onset_ms + TYPICAL_ACTIVATION_MS)
+        return np.column_stack([self.wall.recovery_basis, lateness_ms])
+
+    def beyond_reach(self, values: Values) -> Array:
+        """0 where the fast layer runs, rising to 1 at the base, which has no Purkinje fibres."""
+        return expit((self._height - self.wall.reach_basis @ values["reach"].astype(np.float32)) / REACH_EDGE)
+
+    def scar_effects(self, parameters: Parameters, steps: Array | float = 0.0) -> list[scar.ScarEffect]:
+        rows = parameters.values["scars"].reshape(-1, 1, len(scar.PRIOR))
+        return [
+            scar.scar_effect(self.heart, self.wall, anchor, row + steps)
+            for anchor, row in zip(parameters.hypothesis.scars, rows)
+        ]
+
+    def scar_shares(self, parameters: Parameters) -> Array:
+        """Each scar's share of the wall."""
+        volume_ml = self.heart.grid.volume_ml
+        scar_ml = [volume_ml[effect.nodes[effect.inside_mm[0] > 0]].sum() for effect in self.scar_effects(parameters)]
+        return np.array(scar_ml) / volume_ml.sum()
+
+    def starts(self, parameters: Parameters) -> list[tuple[Array, Array, Array]]:
+        """Per site: the nodes that it fires, when, and the derivative of that time by the site's position."""
+        paced, found = parameters.hypothesis.rhythm == "paced", []
+        if paced:
+            grounds = [(np.arange(len(self.nodes_mm)), self.nodes_mm.T)]
+        else:
+            grounds = [self._endocardia[site.in_lv] for site, _ in self.prior.sites(parameters.hypothesis.rhythm)]
+        curvature = PACING_CURVATURE if paced else ENDOCARDIAL_CURVATURE
+        for (nodes, ground_mm), site in zip(grounds, parameters.values["sites"].reshape(-1, 4).astype(np.float32)):
+            offsets_mm = site[:3, None] - ground_mm
+            lag_ms = np.einsum("kn,kn->n", offsets_mm, offsets_mm) / (2 * curvature)
+            nearest = lag_ms.argmin()
+            near = np.flatnonzero(lag_ms < lag_ms[nearest] + LONGEST_START_MS)
+            lag_ms, slopes = lag_ms[near], offsets_mm[:, near].T / curvature
+            if not paced:  # A site's distance from the endocardium is no delay: only its foot on the endocardium counts.
+                lag_ms, slopes = lag_ms - lag_ms.min(), slopes - offsets_mm[:, nearest] / curvature
+            found.append((nodes[near], parameters.values["onset"][0] + site[3] + lag_ms, slopes))
+        return found
+
+    def responses(self, samples: int, shape: Array) -> Array:
+        """(Rise, fall) × samples × bins: the potential that a unit of each bin adds."""
+        responses = np.empty((2, samples, BIN_COUNT), np.float32)
+        for phase, (curve, stride) in enumerate(zip((rise, fall), self._strides)):
+            # Bins lie on the samples' lattice, so each lag needs working out only once.
+            span = stride * (BIN_COUNT - 1)
+            since_ms = self.step_ms * np.arange(samples - 1, -span - 1, -1, dtype=np.float32) - self.bins[phase, 0]
+            table = (1 - 2 * phase) * curve(since_ms, shape)
+            responses[phase] = sliding_window_view(table, span + 1)[::-1, ::stride]
+        return responses
+
+    def mixing(self, values: Values) -> Array:
+        """Basis × electrodes."""
+        return np.exp(values["gain"][0]) * np.tensordot(np.r_[1, values["geometry"]], self.lead_mixing, 1)
+
+    def signals_mv(self, wave: Wave, samples: int) -> Array:
+        """Times × electrodes, unreferenced."""
+        values = wave.parameters.values
+        return np.sum(self.responses(samples, values["shape"]) @ wave.binned, axis=0) @ self.mixing(values)

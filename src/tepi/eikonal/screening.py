@@ -1,0 +1,94 @@
+"""Cheap ways to tell which of many candidates deserve refinement. Each parameters costs one beat."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg
+
+from tepi.arrays import Array, unit
+from tepi.eikonal.problem import Problem, Trial
+from tepi.eikonal.refinement import LARGEST_STEP_SD
+from tepi.eikonal.prior import Parameters
+from tepi.eikonal.model import BIN_COUNT, Sources, Wave, rise
+
+BATCH, RUNNERS_UP = 16, 1
+STRENGTHS = 0.05, 1.5
+LOG_STRETCHES = 0.1 * np.arange(-3, 4)
+
+
+def best_by_qrs(problem: Problem, candidates: list[Parameters], count: int) -> list[Parameters]:
+    """The candidates whose QRS best matches the recording, each given the overall speed and gain that suit it."""
+    model, likelihood, onset_ms = problem.model, problem.likelihood, problem.prior.timing.qrs_onset_ms
+    in_qrs, stretches = likelihood.centres_ms < problem.prior.timing.qrs_end_ms + 20, np.exp(LOG_STRETCHES)
+    # Weak channels tell beats apart best, so they are turned up.
+    emphasis = (np.linalg.norm(likelihood.recorded[in_qrs], axis=0) + 1e-12) ** -0.4
+    recorded = (likelihood.recorded[in_qrs] * emphasis).ravel()
+    bins_ms = model.bins[0, 0] + model.bins[0, 1] * np.arange(BIN_COUNT) - onset_ms
+    since_ms = model.step_ms * np.arange(problem.samples)[:, None] - onset_ms - stretches[:, None, None] * bins_ms
+    responses = (likelihood.sampler[in_qrs] @ rise(since_ms, np.log([2.0]))).astype(np.float32)
+    mixing = (model.lead_mixing[0] * emphasis).astype(np.float32)
+
+    def costed(wave: Wave) -> tuple[float, Parameters]:
+        modelled = (responses @ (wave.binned[0] @ mixing)).reshape(len(stretches), -1)
+        passing_ms = onset_ms + np.outer(stretches, problem.local.operator @ wave.times_ms[0] - onset_ms)
+        mistimed = np.log1p(((problem.local.time_ms - passing_ms) / (4 * problem.local.sd_ms)) ** 2)
+        match = unit(modelled) @ unit(recorded) - mistimed.sum(axis=1) / max(mistimed.shape[1], 1)
+        best, values = match.argmax(), {name: wave.parameters.values[name].copy() for name in ("slowness", "fast_layer")}
+        for block in values.values():
+            block[0] += LOG_STRETCHES[best]
+        gain = np.log([np.linalg.norm(recorded) / np.linalg.norm(modelled[best])])
+        return -match[best], wave.parameters.changed(gain=gain, **values)
+
+    return _best(problem, candidates, model.sources(candidates[0].values), costed, count)
+
+
+def best_jumps(problem: Problem, parent: Parameters, jumps: list[Parameters], count: int) -> list[Parameters]:
+    """The jumps that would fit best once all values but the scars' had adjusted, as they would about the parent."""
+    base = problem.attempt(parent)
+    jacobian, precision = problem.jacobian(base)[:, _not_scars(base)], base.precision.astype(np.float32)
+    factor = linalg.cho_factor(jacobian.T @ (precision[:, None] * jacobian) + np.eye(len(jacobian.T)))
+
+    def adjustment(residual: Array, standardised: Array | float) -> Array:
+        return linalg.cho_solve(factor, (precision * residual) @ jacobian - standardised).astype(np.float32)
+
+    def costed(wave: Wave) -> tuple[float, Parameters]:
+        trial = problem.judge(wave)
+        step, free = np.zeros(len(trial.standardised)), _not_scars(trial)
+        residual = trial.residual
+        if len(trial.wave.parameters.hypothesis.scars) > len(parent.hypothesis.scars):
+            # A new scar is judged at the strength that suits it. At full strength, one that did nothing would win.
+            effect = base.residual - residual
+            unmimicked = precision * (effect - jacobian @ adjustment(effect, 0))
+            wanted = (precision * effect) @ (
+                base.residual - jacobian @ adjustment(base.residual, trial.standardised[free])
+            )
+            residual = base.residual - np.clip(wanted / (unmimicked @ effect + 1e-9), *STRENGTHS) * effect
+        step[free] = change = adjustment(residual, trial.standardised[free])
+        # Judged afresh: the parent discounts just the leads that it cannot explain, and a good jump can.
+        cost = problem.misfit(residual - jacobian @ change)[0]
+        cost += trial.gaussian.cost(trial.standardised + step)[0]
+        # The parent may have bent its fields far to mimic what the jump now supplies. Those can unbend at once.
+        conduction = step[: trial.gaussian.slices["scars"].start]
+        conduction *= min(1, LARGEST_STEP_SD / np.abs(conduction).max())
+        return cost, Parameters(trial.wave.parameters.hypothesis, trial.gaussian.values(trial.standardised + step))
+
+    return _best(problem, jumps, base.wave.sources, costed, count)
+
+
+def _not_scars(trial: Trial) -> Array:
+    return np.delete(np.arange(len(trial.standardised)), trial.gaussian.slices["scars"])
+
+
+def _best(
+    problem: Problem,
+    candidates: list[Parameters],
+    sources: Sources,
+    costed: Callable[[Wave], tuple[float, Parameters]],
+    count: int,
+) -> list[Parameters]:
+    """The search magnifies any change in rounding. So the device only shortlists, and the CPU has the last word."""
+    batches = (candidates[start : start + BATCH] for start in range(0, len(candidates), BATCH))
+    costs = [costed(wave)[0] for batch in batches for wave in problem.model.simulate(batch, sources, problem.device)]
+    shortlist = [candidates[index] for index in sorted(np.argsort(costs)[: count + RUNNERS_UP])]
+    found = sorted(map(costed, problem.model.simulate(shortlist, sources)), key=lambda pair: pair[0])
+    return [parameters for _, parameters in found[:count]]

@@ -1,0 +1,58 @@
+"""The directed paths between grid nodes that the eikonal model's wave can take."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from tepi.anatomy.heart import Heart
+from tepi.anatomy.paths import stays_in_wall
+from tepi.arrays import Array, unit
+from tepi.parallel.jit import compiled
+from tepi.eikonal.kernels import LINKS
+
+CANDIDATES, REACH_IN_SPACINGS = 64, 2.7
+SMALLEST_ANGLE_DEG = 21.0
+FAST_LAYER_MM = 1.8
+
+
+def wall_graph(heart: Heart) -> tuple[Array, Array]:
+    """Nodes × links: where each path ends. Nodes × 4 × links: its geometry, in the kernel's order."""
+    grid, each = heart.grid, np.arange(len(heart.grid.points_mm))[:, None]
+    distance_mm, nearest = (found[:, 1:] for found in KDTree(grid.points_mm).query(grid.points_mm, CANDIDATES + 1))
+    allowed = distance_mm < REACH_IN_SPACINGS * heart.grid_spacing_mm
+    allowed[allowed] = stays_in_wall(heart, np.column_stack([np.nonzero(allowed)[0], nearest[allowed]]))
+    # A node at a thin edge must not be cut off.
+    allowed[:, :4] |= allowed.sum(axis=1, keepdims=True) < 4
+    directions = unit(grid.points_mm[nearest] - grid.points_mm[:, None])
+    targets = _distinct_directions(nearest, directions, allowed, np.cos(np.radians(SMALLEST_ANGLE_DEG)))
+    for node in np.setdiff1d(each, targets[targets != each]):
+        targets[nearest[node, 0], -1] = node
+    offsets_mm = grid.points_mm[targets] - grid.points_mm[:, None]
+    same_way = np.sign(np.einsum("nk,nlk->nl", grid.fibres, grid.fibres[targets]))[..., None]
+    fibres = unit(grid.fibres[:, None] + same_way * grid.fibres[targets])
+    sideways = unit(np.cross(grid.wall.outward[:, None], fibres))
+    depth_mm = grid.wall.to_endocardium_mm
+    shallow_mm, deep_mm = np.minimum(depth_mm[each], depth_mm[targets]), np.maximum(depth_mm[each], depth_mm[targets])
+    paths = [
+        np.sum(offsets_mm * fibres, axis=2),
+        np.sum(offsets_mm * sideways, axis=2),
+        np.linalg.norm(offsets_mm, axis=2),
+        np.clip((FAST_LAYER_MM - shallow_mm) / (deep_mm - shallow_mm + 1e-6), 0, 1),
+    ]
+    return targets, np.stack(paths, axis=1).astype(np.float32)
+
+
+@compiled
+def _distinct_directions(nearest: Array, directions: Array, allowed: Array, largest_cosine: float) -> Array:
+    """Shortest first, skipping those that repeat a direction. Unused links lead back to the node."""
+    targets, taken = np.empty((len(nearest), LINKS), np.uint32), np.empty((LINKS, 3))
+    for node in range(len(nearest)):
+        targets[node], count = node, 0
+        for candidate in range(nearest.shape[1]):
+            x, y, z = directions[node, candidate]
+            distinct = allowed[node, candidate] and count < LINKS
+            for earlier in range(count):
+                distinct &= x * taken[earlier, 0] + y * taken[earlier, 1] + z * taken[earlier, 2] < largest_cosine
+            if distinct:
+                targets[node, count], taken[count] = nearest[node, candidate], directions[node, candidate]
+                count += 1
+    return targets

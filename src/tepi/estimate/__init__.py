@@ -1,1 +1,0 @@
-"""From signals to a posterior."""

@@ -1,1 +1,0 @@
-"""Activation, duration and scar, read from a posterior."""

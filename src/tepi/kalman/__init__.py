@@ -1,0 +1,1 @@
+"""The papers' estimators, `ukf`, `rrsr` and `dual`: sigma-point filters on the Aliev-Panfilov model."""

@@ -1,0 +1,91 @@
+"""The papers' unscented Kalman filter, with 2n + 1 sigma points.
+
+With c the spread, f₀ the advanced mean and dᵢ the other members' deviations from it, the scaled unscented
+transform is
+
+    mean = f₀ + δ,   δ = Σ dᵢ / 2c²,   P = Σ dᵢ dᵢᵀ / 2c² + (β − α²) δ δᵀ + Q.
+
+Written about f₀, it has no large negative weight to cancel in single precision.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from tepi.filtering.sigma_points import fill_sigma_points, subtract_last_member
+from tepi.arrays import Array
+from tepi.filtering.loop import MEAN_SHIFT_WEIGHT, NEGLIGIBLE, StateSpace, variance_cap
+
+
+class FullRankFilter:
+    def __init__(self, space: StateSpace) -> None:
+        self.space, self._device = space, space.backend.device
+        count, real = space.transfer.shape[1], space.transfer.dtype
+        self._transfer, self.mean = self._device.put(space.transfer), self._device.xp.zeros(count, real)
+        self.covariance = space.backend.covariance(count, space.initial_variance, real)
+        self._members = self._device.xp.empty(0, real)
+
+    @property
+    def variance(self) -> Array:
+        return self.covariance.diagonal()
+
+    @property
+    def state(self) -> list[Any]:
+        return [self._device.get(self.mean), self.covariance.held]
+
+    @state.setter
+    def state(self, saved: list[Any]) -> None:
+        self.mean, self.covariance.held = self._device.put(saved[0]), saved[1]
+
+    def predict(self, step: int, process_variance: Array) -> None:
+        space, negligible, weight = self.space, NEGLIGIBLE[self.mean.dtype], 1 / (2 * self.space.spread**2)
+        centre, total = self.mean, self._device.xp.zeros_like(self.mean)
+
+        def deviations_of(root: Array) -> Array:
+            nonlocal centre, total
+            members = space.dynamics.advance(self._sigma_points(root), step)
+            centre, part = subtract_last_member(self._device, members, negligible)
+            total += part
+            return members
+
+        self.covariance.rebuild(deviations_of, weight)
+        shift = weight * space.backend.summed(total)
+        self.mean = centre + shift
+        self.covariance.add_outer_products(shift[:, None], MEAN_SHIFT_WEIGHT)
+        self.covariance.add_diagonal(process_variance)
+        self.covariance.scale(variance_cap(self._device.xp, self.variance, space.largest_variance), negligible)
+
+    def update(self, observed: Array, noise: Array) -> tuple[Array, Array]:
+        cross = self.covariance.times(self._transfer)
+        return self._correct(observed - self._transfer @ self.mean, cross, cross @ self._transfer.T + noise)
+
+    def predict_random_walk(self, process_variance: Array) -> None:
+        """Predict a random walk."""
+        self.covariance.add_diagonal(process_variance)
+
+    def update_through(self, signals_of: Callable[[Array], Array], observed: Array, noise: Array) -> None:
+        """Update from signals that are not linear in the state, by their slopes along the root's columns."""
+        xp, backend = self._device.xp, self.space.backend
+        cross, spread, centre = xp.zeros_like(self._transfer), xp.zeros_like(noise), observed
+        for root in self.covariance.root_columns():
+            signals, rank = signals_of(self._sigma_points(root)), root.shape[1]
+            slopes, centre = (signals[:, :rank] - signals[:, rank:-1]) / (2 * self.space.spread), signals[:, -1]
+            cross += slopes @ root.T
+            spread += slopes @ slopes.T
+        self._correct(observed - centre, backend.summed(cross), backend.summed(spread) + noise)
+
+    def _correct(self, innovation: Array, cross: Array, innovation_covariance: Array) -> tuple[Array, Array]:
+        """`cross` is leads × points: the covariance of the signals with the state."""
+        device = self._device
+        root = device.cholesky_lower(innovation_covariance)
+        # With W = P Hᵀ root⁻ᵀ, the gain is W root⁻¹ and the covariance loses W Wᵀ.
+        whitened = device.xp.ascontiguousarray(device.solve_lower(root, cross).T)
+        self.mean += whitened @ device.solve_lower(root, innovation[:, None])[:, 0]
+        self.covariance.add_outer_products(whitened, -1.0)
+        return innovation, root
+
+    def _sigma_points(self, root: Array) -> Array:
+        # Fresh memory at every step would cost a tenth of the step in page faults.
+        if self._members.shape != (shape := (len(root), 2 * root.shape[1] + 1)):
+            self._members = self._device.xp.empty(shape, root.dtype)
+        fill_sigma_points(self._device, self._members, self.mean, root, self.space.spread)
+        return self._members

@@ -1,0 +1,125 @@
+"""Everything that is stored of a subject, under the names that docs/outputs.md gives."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from tepi.anatomy.heart import Heart
+from tepi.anatomy.ventricles import RV_FREE_WALL
+from tepi.arrays import Array
+from tepi.posterior import Findings, Posterior
+from tepi.evaluation import regions
+from tepi.evaluation.comparison import References, compare
+from tepi.evaluation.measures import correlation, relative_error
+from tepi.forward.lead_field import LeadField
+from tepi.forward.observability import observability
+from tepi.settings import FindingSettings
+from tepi.signals.beat import Beat
+
+
+def assemble(
+    heart: Heart, lead_field: LeadField, beat: Beat, posterior: Posterior, found: Findings, given: References
+) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The datasets and the attributes."""
+    cloud, known = heart.cloud, np.nan if found.scar_status == "undetermined" else 1.0
+    metric = regions.infarct_metric(found.activation_ms, posterior.prior_activation_ms, found.apd_ms)
+    change_ms = regions.activation_change_ms(cloud, found.activation_ms, posterior.prior_activation_ms)
+    infarct = regions.infarct_summary(cloud, found.scar, metric)
+    compared, measures = compare(cloud, found, infarct, given)
+    sizes, condition, visibility = observability(
+        beat.referenced(lead_field.transfer_mv.T).T[~beat.withheld], cloud.volume_ml
+    )
+    datasets = _maps(heart, beat, posterior, found) | _leads(lead_field, beat, posterior, found) | compared
+    datasets |= {"infarct_metric": metric, "visibility": visibility, "singular_values": sizes}
+    datasets |= {f"regions/{name}": known * values for name, values in regions.scar_layout(cloud, found.scar).items()}
+    datasets |= {
+        "regions/activation_change_ms": change_ms,
+        "regions/activation_class": regions.activation_classes(change_ms),
+    }
+    attributes = _attributes(heart, beat, posterior, found) | measures
+    attributes |= {
+        "infarct_extent_percent": known * infarct["extent_percent"],
+        "infarct_centroid_segment": infarct["centroid_segment"] or np.nan,
+        "infarcted_segments": " ".join(map(str, infarct["segments"])),
+        "condition_number": condition,
+        "body_assumed": lead_field.assumed,
+        "registration_error_mm": np.nan
+        if lead_field.registration_error_mm is None
+        else lead_field.registration_error_mm,
+        "notes": json.dumps([*heart.notes, *lead_field.notes, *beat.notes]),
+        "left_out_leads": json.dumps(beat.left_out),
+    }
+    return datasets, attributes
+
+
+def _leads(lead_field: LeadField, beat: Beat, posterior: Posterior, found: Findings) -> dict[str, Array]:
+    """In the order of the electrode table."""
+    by_lead = {
+        "name": np.array(beat.names, dtype=object),
+        "on_heart": beat.on_heart,
+        "withheld": beat.withheld,
+        "noise_mv": beat.noise_mv,
+        "recorded_mv": beat.signals_mv.astype(np.float32),
+        "predicted_mv": posterior.predicted_mv.astype(np.float32),
+        "misfit": relative_error(beat.signals_mv, posterior.predicted_mv, axis=0),
+    }
+    by_lead |= found.more_by_lead
+    ordered = {f"leads/{name}": values[..., np.argsort(beat.leads)] for name, values in by_lead.items()}
+    return ordered | {"leads/position_mm": lead_field.electrodes_mm[np.sort(beat.leads)]}
+
+
+def _maps(heart: Heart, beat: Beat, posterior: Posterior, found: Findings) -> dict[str, Array]:
+    cloud = heart.cloud
+    return {
+        "points_mm": cloud.points_mm,
+        "volume_ml": cloud.volume_ml,
+        "segment": cloud.segment,
+        "layer": cloud.layer,
+        "region": cloud.wall.region,
+        "depth": cloud.wall.depth,
+        "fibres": cloud.fibres,
+        "time_ms": beat.time_ms,
+        "potential": posterior.potential,
+        "potential_sd": posterior.potential_sd,
+        "activation_ms": found.activation_ms,
+        "activation_sd_ms": found.activation_sd_ms,
+        "prior_activation_ms": posterior.prior_activation_ms,
+        "apd_ms": found.apd_ms,
+        "scar": found.scar,
+        "scar_probability": found.scar_probability,
+        "origin_mm": found.origin_mm,
+        "heart/vertices_mm": heart.surface.vertices_mm,
+        "heart/faces": heart.surface.faces,
+        "heart/apex_mm": heart.frame.apex_mm,
+        "heart/axes": heart.frame.axes,
+    } | found.more_datasets
+
+
+def _attributes(heart: Heart, beat: Beat, posterior: Posterior, found: Findings) -> dict[str, Any]:
+    volume_ml, in_lv = heart.cloud.volume_ml, heart.cloud.wall.region != RV_FREE_WALL
+    known = np.nan if found.scar_status == "undetermined" else 1.0
+    values = {
+        "scar_status": found.scar_status,
+        "scar_reason": found.scar_reason,
+        "scar_volume_ml": known * volume_ml[found.scar].sum(),
+        "scar_share_of_lv": known * volume_ml[found.scar & in_lv].sum() / volume_ml[in_lv].sum(),
+        "wall_volume_ml": volume_ml.sum(),
+        "wall_assumed": heart.wall_assumed,
+        "window_start_ms": beat.window_start_ms,
+        "qrs_onset_ms": beat.timing.qrs_onset_ms,
+        "qrs_end_ms": beat.timing.qrs_end_ms,
+        "t_end_ms": beat.timing.t_end_ms or np.nan,
+        "gain": posterior.gain,
+        "innovation_log_likelihood": posterior.innovations.log_likelihood,
+        "normalised_innovation": posterior.innovations.normalised,
+        "fit_correlation": correlation(beat.used_mv, posterior.predicted_mv[:, ~beat.withheld]),
+    }
+    if beat.withheld.any():
+        recorded_mv = beat.signals_mv[:, beat.withheld]
+        values |= {
+            "withheld_correlation": correlation(recorded_mv, posterior.predicted_mv[:, beat.withheld]),
+            "withheld_error": relative_error(recorded_mv, posterior.predicted_mv[:, beat.withheld]),
+            "withheld_error_unfiltered": relative_error(recorded_mv, posterior.unfiltered_mv[:, beat.withheld]),
+        }
+    return values | found.more_attributes
