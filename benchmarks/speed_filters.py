@@ -9,9 +9,9 @@ from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from tepi.anatomy.heart import build_heart
 from tepi.filtering.loop import StateSpace, filter_step
-from tepi.kalman.full_rank import FullRankFilter
 from tepi.filtering.reduced_rank import ReducedRankFilter, smooth_basis
 from tepi.forward.lead_field import build_lead_field
+from tepi.kalman.full_rank import FullRankFilter
 from tepi.kalman.sinus import sinus_model
 from tepi.phantoms import body
 from tepi.settings import Settings

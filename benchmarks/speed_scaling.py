@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from tepi import gpu_check
+from tepi.eikonal.kernels import simulate_beats
 from tepi.filtering import loop as filtering
 from tepi.parallel.backend import Backend
-from tepi.eikonal.kernels import simulate_beats
 from tepi.parallel.ranks import join_ranks
 
 BIN = Path(sys.executable).parent

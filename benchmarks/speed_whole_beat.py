@@ -8,13 +8,13 @@ from scipy.sparse.csgraph import dijkstra
 from threadpoolctl import threadpool_limits
 
 from tepi.anatomy.heart import build_heart
+from tepi.eikonal import kernels as kernel
+from tepi.eikonal.model import EikonalModel, fall, rise
+from tepi.eikonal.prior import Prior
 from tepi.eikonal.proposals import drawn
+from tepi.eikonal.wall_model import build_wall_model
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import build_lead_field
-from tepi.eikonal.prior import Prior
-from tepi.eikonal.wall_model import build_wall_model
-from tepi.eikonal.model import EikonalModel, fall, rise
-from tepi.eikonal import kernels as kernel
 from tepi.phantoms import body
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
@@ -60,8 +60,12 @@ def main():
     candidates = [drawn(prior, "sinus", rng) for _ in range(BEATS)]
     sources = model.sources(candidates[0].values)
     with threadpool_limits(1):
-        fast, fast_s = timed(lambda: np.array([model.signals_mv(w, SAMPLES) for w in model.simulate(candidates, sources)]))
-        plain, plain_s = timed(lambda: np.array([plain_beat(model, parameters, sources.weights) for parameters in candidates]))
+        fast, fast_s = timed(
+            lambda: np.array([model.signals_mv(w, SAMPLES) for w in model.simulate(candidates, sources)])
+        )
+        plain, plain_s = timed(
+            lambda: np.array([plain_beat(model, parameters, sources.weights) for parameters in candidates])
+        )
     print(f"{len(heart.grid.points_mm)} nodes, {LEADS} leads, {SAMPLES} samples, one core")
     print(f"kernel {1e3 * fast_s:.1f} ms a beat, SciPy and NumPy {1e3 * plain_s:.1f} ms: {plain_s / fast_s:.1f} times")
     print(f"their signals differ by {np.linalg.norm(fast - plain) / np.linalg.norm(plain):.2%}")

@@ -9,8 +9,7 @@ import pytest
 from filelock import FileLock
 from running import BIN, table, tepi, write_sheet
 
-from tepi.anatomy.heart import Heart, build_heart
-from tepi.eikonal.posterior import Posterior
+from tepi.anatomy.heart import build_heart
 from tepi.formats import store
 from tepi.forward.lead_field import build_lead_field
 from tepi.kalman.action_potential import find_plateaus

@@ -9,12 +9,12 @@ from test_geometry_formats import subject_with, write_volume
 from test_readers import BALL, HEADER, write_mesh
 from test_signal_formats import write_signals
 
-from tepi.formats.yaml_files import read_settings_file
 from tepi.errors import InputError
 from tepi.formats.carto import read_carto_points, read_point_signals
 from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_points
 from tepi.formats.recordings import Stated, read_recording
+from tepi.formats.yaml_files import read_settings_file
 from tepi.inputs.geometry import read_heart
 from tepi.inputs.sheet import read_sheet
 from tepi.settings import resolve_settings

@@ -3,10 +3,9 @@ import pytest
 from filterpy.kalman import KalmanFilter, MerweScaledSigmaPoints, UnscentedKalmanFilter
 
 from tepi.errors import EstimationError
-from tepi.filtering.loop import Noise, StateSpace, run_filter
-from tepi.kalman.full_rank import FullRankFilter
-from tepi.filtering.loop import innovations_of
+from tepi.filtering.loop import Noise, StateSpace, innovations_of, run_filter
 from tepi.filtering.reduced_rank import ReducedRankFilter, smooth_basis
+from tepi.kalman.full_rank import FullRankFilter
 
 POINTS, LEADS, STEPS = 24, 7, 30
 INITIAL, PROCESS, NOISE = 0.02, 1e-3, 0.01

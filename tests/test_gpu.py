@@ -10,10 +10,10 @@ from emulated_gpu import emulated_gpu, kernels_in
 from running import tepi
 
 from tepi import gpu_check
-from tepi.parallel.gpu import NVRTC_OPTIONS
 from tepi.eikonal import gpu_kernels as eikonal_on_gpu
 from tepi.eikonal.kernels import simulate_beats
 from tepi.kalman import gpu_kernels as kalman_on_gpu
+from tepi.parallel.gpu import NVRTC_OPTIONS
 
 
 @pytest.fixture(scope="module")

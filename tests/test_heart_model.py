@@ -4,11 +4,11 @@ import trimesh
 from scipy.integrate import solve_ivp
 from scipy.sparse import csr_array
 
-from tepi.kalman.settings import ModelSettings
 from tepi.anatomy.cloud import even_cloud
 from tepi.kalman.action_potential import find_plateaus
 from tepi.kalman.aliev_panfilov import AlievPanfilov
 from tepi.kalman.coupling import calibrated_coupling, kinetics_of
+from tepi.kalman.settings import ModelSettings
 from tepi.kalman.sinus import sinus_model
 from tepi.signals.timing import Timing
 from tepi.surface import Surface

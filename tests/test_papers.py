@@ -8,17 +8,16 @@ from scipy import stats
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from tepi.estimators import estimator_for
-from tepi.kalman.settings import ModelSettings
 from tepi.anatomy.paths import wall_paths
-from tepi.kalman.fit import filter_generic_beat
-from tepi.kalman.noise import lead_correlation
+from tepi.estimators import estimator_for
 from tepi.evaluation import physionet, regions
 from tepi.evaluation.comparison import activation_errors
 from tepi.formats.recordings import Recording
 from tepi.forward.lead_field import build_lead_field, grid_transfer_mv
 from tepi.forward.observability import observability
 from tepi.kalman.action_potential import find_plateaus
+from tepi.kalman.noise import lead_correlation
+from tepi.kalman.settings import ModelSettings
 from tepi.kalman.sinus import sinus_model
 from tepi.parallel.backend import Backend
 from tepi.phantoms import body

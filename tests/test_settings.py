@@ -4,8 +4,8 @@ import pytest
 import yaml
 from running import ROOT
 
-from tepi.formats.yaml_files import read_settings_file
 from tepi.errors import InputError
+from tepi.formats.yaml_files import read_settings_file
 from tepi.inputs.sheet import Subject, read_sheet
 from tepi.settings import Settings, flattened, resolve_settings
 from tepi.starter import write_starters

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from tepi.kalman.settings import ModelSettings
-from tepi.kalman.fit import filter_generic_beat
 from tepi.formats.recordings import Recording
 from tepi.kalman.action_potential import find_plateaus
+from tepi.kalman.fit import filter_generic_beat
+from tepi.kalman.settings import ModelSettings
 from tepi.kalman.sinus import sinus_model
 from tepi.parallel.backend import Backend
 from tepi.settings import SignalSettings, resolve_settings

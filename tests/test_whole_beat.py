@@ -3,16 +3,15 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from tepi.eikonal import proposals
+from tepi.eikonal import kernels as kernel
+from tepi.eikonal import proposals, scar
+from tepi.eikonal.model import EikonalModel, fall, rise
+from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem
+from tepi.eikonal.tangents import binned_products
+from tepi.eikonal.wall_model import build_wall_model
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import grid_transfer_mv
-from tepi.eikonal import scar
-from tepi.eikonal.prior import Parameters
-from tepi.eikonal.wall_model import build_wall_model
-from tepi.eikonal.model import EikonalModel, fall, rise
-from tepi.eikonal import kernels as kernel
-from tepi.eikonal.tangents import binned_products
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 from tepi.signals.timing import Timing

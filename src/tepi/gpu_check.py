@@ -5,8 +5,8 @@ The problems are blocks of tissue, so that this needs only NumPy, SciPy, Numba, 
 
 import itertools
 import sys
-from collections.abc import Callable
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,20 +15,19 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from tepi.eikonal import gpu_kernels
-from tepi.eikonal.relaxation import Relaxation
-from tepi.parallel.gpu import Gpu
 from tepi.arrays import Array
+from tepi.eikonal import gpu_kernels
+from tepi.eikonal import kernels as kernel
+from tepi.eikonal.relaxation import Relaxation
 from tepi.errors import TepiError
-from tepi.kalman.dual import DualFilter, Schedule
 from tepi.filtering.loop import Noise, SigmaPointFilter, StateSpace, Track, run_filter
-from tepi.kalman.full_rank import FullRankFilter
 from tepi.filtering.reduced_rank import ReducedRankFilter, smooth_basis
 from tepi.kalman.aliev_panfilov import AlievPanfilov, Kinetics
-from tepi.eikonal import kernels as kernel
+from tepi.kalman.dual import DualFilter, Schedule
+from tepi.kalman.full_rank import FullRankFilter
 from tepi.parallel.backend import Backend
 from tepi.parallel.device import CPU, Device
-from tepi.parallel.gpu import open_gpu
+from tepi.parallel.gpu import Gpu, open_gpu
 
 PAPERS_POINTS, LEADS, BEAT_STEPS = 2084, 120, 450
 TIMED_BEATS = 128
@@ -134,7 +133,9 @@ def differences(gpu: Gpu, count: int, nodes: int) -> dict[str, float]:
                 filter_block(Backend(CPU), kind, precision, count, 20),
                 filter_block(Backend(gpu), kind, precision, count, 20),
             )
-    found["ensemble float32"] = between(deviation_block(Backend(CPU), count, 20), deviation_block(Backend(gpu), count, 20))
+    found["ensemble float32"] = between(
+        deviation_block(Backend(CPU), count, 20), deviation_block(Backend(gpu), count, 20)
+    )
     beats = block_beats(nodes, 3)
     cpu_times, _, cpu_sources = kernel.simulate_beats(*beats)
     gpu_times, _, gpu_sources = gpu_kernels.simulate_beats(gpu, *beats)

@@ -11,10 +11,7 @@ from tepi.anatomy.heart import Heart, build_heart
 from tepi.arrays import Array
 from tepi.errors import InputError, blaming
 from tepi.estimators import estimator_for
-from tepi.posterior import Posterior
-from tepi.results.assemble import assemble
 from tepi.forward.given_transfer import potentials_for
-from tepi.forward.lead_basis import build_lead_basis
 from tepi.forward.lead_field import LeadField, build_lead_field, with_potentials
 from tepi.inputs.checks import inspect
 from tepi.inputs.geometry import GivenHeart, read_heart, read_landmarks
@@ -22,8 +19,9 @@ from tepi.inputs.placement import Placement, check_handedness, read_placement
 from tepi.inputs.references import read_subject_references
 from tepi.inputs.sheet import Subject
 from tepi.inputs.transfer_matrix import read_transfer
-from tepi.eikonal.wall_model import SharedModel, build_shared_model
 from tepi.parallel.backend import Backend
+from tepi.posterior import Posterior
+from tepi.results.assemble import assemble
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 
@@ -80,7 +78,9 @@ def model(subject: Subject, settings: Settings, heart: Heart, field: LeadField) 
     return estimator.build_model(heart, field, placed.torso, placed.lungs, settings)
 
 
-def estimate(settings: Settings, heart: Heart, field: LeadField, beat: Beat, shared: Any, backend: Backend) -> Posterior:
+def estimate(
+    settings: Settings, heart: Heart, field: LeadField, beat: Beat, shared: Any, backend: Backend
+) -> Posterior:
     """Fit the beat. `shared` is what `model` returned."""
     return estimator_for(settings).fit(heart, field, beat, shared, settings, backend)
 

@@ -1,6 +1,6 @@
 """The settings that every estimator has, each with its default, its bounds and what it means."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
@@ -13,9 +13,12 @@ class Group(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _refuse_boolean_for_number(cls, value: Any, info: ValidationInfo) -> Any:
-        """YAML reads `yes`, `no`, `on` and `off` as booleans, which would otherwise pass as 1 and 0."""
+    def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
         annotation = cls.model_fields[str(info.field_name)].annotation
+        if isinstance(value, str):
+            # A choice may be typed in any letter case. Free text, such as a lead's name, keeps its own.
+            return value.strip().casefold() if get_origin(annotation) is Literal else value.strip()
+        # YAML reads `yes`, `no`, `on` and `off` as booleans, which would otherwise pass as 1 and 0.
         if isinstance(value, bool) and {int, float} & {annotation, *get_args(annotation)}:
             raise PydanticCustomError("number_type", "Input should be a number, not yes or no")
         return value

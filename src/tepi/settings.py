@@ -1,9 +1,7 @@
 """All the settings of a run: those that are common, and each estimator's own."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import yaml
 from pydantic import Field, ValidationError, create_model
 
 from tepi.errors import InputError, did_you_mean
@@ -51,11 +49,8 @@ def resolve_settings(changes: dict[str, Any]) -> Settings:
     """Return the defaults with these changes, whose keys may be nested or dotted."""
     nested = Settings().model_dump()
     known = flattened(nested)
-    changes = {
-        name: value.strip().casefold() if isinstance(value, str) else value
-        for name, value in flattened(changes).items()
-    }
-    chosen = str(changes.get("estimator", nested["estimator"]))
+    changes = flattened(changes)
+    chosen = str(changes.get("estimator", nested["estimator"])).strip().casefold()
     if chosen in ESTIMATORS:
         nested["points"] = estimator_named(chosen).default_points
     for name, value in changes.items():

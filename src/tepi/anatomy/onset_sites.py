@@ -33,5 +33,3 @@ def site_index(tissue: Tissue, endocardium: Array, site: OnsetSite, cavity_tip: 
     turn_rad = np.angle(np.exp(1j * (wall.angle_rad - np.radians(site.angle_deg))))
     miss = np.hypot((wall.height - cavity_tip) / (1 - cavity_tip) - site.height, 0.3 * turn_rad)
     return int(np.argmin(miss + ~np.isin(wall.region, site.regions) + 10 * ~endocardium))
-
-

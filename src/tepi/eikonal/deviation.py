@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from tepi.eikonal.relaxation import Relaxation
 from tepi.arrays import Array, rms
-from tepi.filtering.loop import Noise, StateSpace, Track, run_filter
-from tepi.posterior import Innovations
-from tepi.filtering.loop import innovations_of
+from tepi.eikonal.relaxation import Relaxation
+from tepi.eikonal.settings import EikonalSettings
+from tepi.filtering.loop import Noise, StateSpace, Track, innovations_of, run_filter
 from tepi.filtering.reduced_rank import ReducedRankFilter, smooth_basis
 from tepi.parallel.backend import Backend
-from tepi.parallel.device import Device
-from tepi.eikonal.settings import EikonalSettings
+from tepi.posterior import Innovations
 from tepi.signals.beat import Beat
 
 RELAXATION_MS = 15.0

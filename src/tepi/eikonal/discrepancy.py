@@ -67,7 +67,10 @@ def activation_discrepancy_ms(
     def negative_log_likelihood(sizes: tuple[float, float]) -> float:
         return typical_ms @ np.linalg.solve(covariance(sizes), typical_ms) + np.linalg.slogdet(covariance(sizes))[1]
 
-    sizes = min(((least_sd_ms * 1.4**n, PICKING_SHARE * 1.4**m) for n in range(7) for m in range(-2, 4)), key=negative_log_likelihood)
+    sizes = min(
+        ((least_sd_ms * 1.4**n, PICKING_SHARE * 1.4**m) for n in range(7) for m in range(-2, 4)),
+        key=negative_log_likelihood,
+    )
     noise_ms = np.sqrt(np.diag(covariance((0, sizes[1])))) * rng.normal(size=missed_ms.shape)
     pull = np.linalg.solve(covariance(sizes), (missed_ms - sizes[0] * weights @ seen - noise_ms).T).T
     return sizes[0] * (weights + sizes[0] * pull @ seen.T) @ on_cloud

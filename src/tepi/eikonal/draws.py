@@ -6,11 +6,11 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
-from tepi.eikonal.posterior import Draws
-from tepi.eikonal.problem import Problem
 from tepi.eikonal import scar
-from tepi.eikonal.prior import Parameters
 from tepi.eikonal.kernels import AMPLITUDE, RECOVERY, SHARE, SHORTEST_PLATEAU_MS
+from tepi.eikonal.posterior import Draws
+from tepi.eikonal.prior import Parameters
+from tepi.eikonal.problem import Problem
 
 # A peak's own curvature understates the tempering, because the model's errors are not quite those of the likelihood.
 WIDENING, SCAR_WIDENING = 1.25, 1.5
@@ -47,7 +47,9 @@ def draws_near(
     time_ms = np.minimum(wave.times_ms[0], wave.times_ms[0, wave.fields[SHARE] > 0.6].max()).astype(float)
     delay_ms *= (time_ms == wave.times_ms[0])[:, None]
     later_ms += parameters.values["coupling"] * delay_ms
-    recovery_ms = np.maximum(wave.fields[RECOVERY] + parameters.values["coupling"] * time_ms, time_ms + SHORTEST_PLATEAU_MS)
+    recovery_ms = np.maximum(
+        wave.fields[RECOVERY] + parameters.values["coupling"] * time_ms, time_ms + SHORTEST_PLATEAU_MS
+    )
     inside_mm = np.full((count, len(time_ms)), scar.NEGLIGIBLE_MM, np.float32)
     share = np.ones_like(inside_mm)
     scar_steps = changes(SCAR_WIDENING)[slices["scars"]]

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from tepi.eikonal.settings import EikonalSettings
 from tepi.estimators import Cost, Estimator
 from tepi.filtering import cost
-from tepi.eikonal.settings import EikonalSettings
 
 if TYPE_CHECKING:
     from tepi.anatomy.heart import Heart
+    from tepi.eikonal.posterior import EikonalPosterior
+    from tepi.eikonal.wall_model import SharedModel
     from tepi.forward.lead_field import LeadField
     from tepi.parallel.backend import Backend
     from tepi.posterior import Findings
     from tepi.signals.beat import Beat
     from tepi.surface import Surface
-    from tepi.eikonal.posterior import EikonalPosterior
-    from tepi.eikonal.wall_model import SharedModel
 
 CLOSING_FILTER_SETTINGS = "filter.initial_variance", "filter.rank", "filter.spread"
 USUAL_GRID_NODES = 12_000
@@ -44,7 +43,12 @@ class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
         )
 
     def build_model(
-        self, heart: Heart, lead_field: LeadField, torso: Surface | None, lungs: list[Surface], settings: EikonalSettings
+        self,
+        heart: Heart,
+        lead_field: LeadField,
+        torso: Surface | None,
+        lungs: list[Surface],
+        settings: EikonalSettings,
     ) -> SharedModel:
         from tepi.eikonal.wall_model import build_shared_model
         from tepi.forward.lead_basis import build_lead_basis
@@ -52,7 +56,13 @@ class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
         return build_shared_model(heart, build_lead_basis(heart, lead_field, torso, lungs, settings.forward))
 
     def fit(
-        self, heart: Heart, lead_field: LeadField, beat: Beat, model: SharedModel, settings: EikonalSettings, backend: Backend
+        self,
+        heart: Heart,
+        lead_field: LeadField,
+        beat: Beat,
+        model: SharedModel,
+        settings: EikonalSettings,
+        backend: Backend,
     ) -> EikonalPosterior:
         from tepi.eikonal.fit import personalise
 

@@ -12,17 +12,17 @@ from tepi.arrays import Array
 from tepi.eikonal.deviation import filter_deviation
 from tepi.eikonal.discrepancy import activation_discrepancy_ms, slipped
 from tepi.eikonal.draws import cell_means, draws_near
-from tepi.eikonal.posterior import Draws, Personalisation, EikonalPosterior
+from tepi.eikonal.model import EikonalModel, fall, rise
+from tepi.eikonal.posterior import Draws, EikonalPosterior, Personalisation
+from tepi.eikonal.prior import Hypothesis, Parameters
 from tepi.eikonal.problem import Problem, problems
 from tepi.eikonal.refinement import Fit, refine
 from tepi.eikonal.search import search
-from tepi.eikonal.verdict import ASSUMED_BODY_TEMPERING, STRAINED, tempering_for, weigh
-from tepi.forward.lead_field import LeadField
-from tepi.eikonal.prior import Hypothesis, Parameters
-from tepi.eikonal.wall_model import SharedModel
-from tepi.eikonal.model import EikonalModel, fall, rise
-from tepi.parallel.backend import Backend
 from tepi.eikonal.settings import EikonalSettings
+from tepi.eikonal.verdict import ASSUMED_BODY_TEMPERING, STRAINED, tempering_for, weigh
+from tepi.eikonal.wall_model import SharedModel
+from tepi.forward.lead_field import LeadField
+from tepi.parallel.backend import Backend
 from tepi.signals.beat import Beat, qrs_of
 
 DRAWS_PER_VISIT, DRAWS_FOR_POTENTIAL = 8, 32

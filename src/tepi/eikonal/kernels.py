@@ -4,7 +4,7 @@ import numpy as np
 
 from tepi.arrays import Array
 from tepi.parallel.jit import compiled
-from tepi.parallel.simd import WIDTH, mask_below, load, lowest_bit, minimum, prefetch, sqrt, store
+from tepi.parallel.simd import WIDTH, load, lowest_bit, mask_below, minimum, prefetch, sqrt, store
 
 Conductor = tuple[Array, Array, Array, Array]
 """Lead fields as nodes × 3 × leads, with leads a multiple of WIDTH; then the gradient's sparse rows."""

@@ -10,17 +10,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
-from tepi.eikonal import gpu_kernels
-from tepi.parallel.gpu import Gpu
 from tepi.arrays import Array, unit
+from tepi.eikonal import gpu_kernels, kernels, scar
+from tepi.eikonal.kernels import AMPLITUDE, FAST_LAYER_SLOWNESS, RECOVERY, SHARE, SLOWNESS, START, TURN_COS, TURN_SIN
+from tepi.eikonal.prior import Parameters, Prior, Values
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import dipole_lead_fields
-from tepi.eikonal import scar
-from tepi.eikonal.prior import Parameters, Prior, Values
-from tepi.eikonal import kernels
 from tepi.parallel.device import CPU, Device
+from tepi.parallel.gpu import Gpu
 from tepi.parallel.simd import WIDTH
-from tepi.eikonal.kernels import AMPLITUDE, FAST_LAYER_SLOWNESS, RECOVERY, SHARE, SLOWNESS, START, TURN_COS, TURN_SIN
 from tepi.setting_groups import ForwardSettings
 
 BIN_COUNT, BIN_WIDTHS_MS, BINS_BEFORE_ONSET_MS = 160, (2.0, 6.0), 30.0
@@ -98,7 +96,9 @@ class EikonalModel:
         kernels.add_weights(weights, self.conductor, tensors, np.ones(len(weights), np.float32))
         return Sources(weights, tensors)
 
-    def simulate(self, candidates: list[Parameters], sources: Sources | None = None, device: Device = CPU) -> list[Wave]:
+    def simulate(
+        self, candidates: list[Parameters], sources: Sources | None = None, device: Device = CPU
+    ) -> list[Wave]:
         """The candidates share `sources`, which are the first one's by default."""
         sources, wall = sources or self.sources(candidates[0].values), self.wall
         fields = np.stack([self.fields(parameters) for parameters in candidates])
@@ -120,7 +120,10 @@ class EikonalModel:
         fields[START] = np.inf
         for nodes, start_ms, _ in self.starts(parameters):
             fields[START, nodes] = np.minimum(fields[START, nodes], start_ms)
-        log_slowness, log_fast_layer = wall.slowness_basis @ values["slowness"], wall.fast_layer_basis @ values["fast_layer"]
+        log_slowness, log_fast_layer = (
+            wall.slowness_basis @ values["slowness"],
+            wall.fast_layer_basis @ values["fast_layer"],
+        )
         log_fast_layer += BEYOND_REACH_LOG_SLOWING * self.beyond_reach(values)
         turn, onset_ms = wall.helix_basis @ values["helix"], self.prior.timing.qrs_onset_ms
         fields[TURN_COS], fields[TURN_SIN] = np.cos(turn), np.sin(turn)
@@ -172,7 +175,9 @@ class EikonalModel:
             nearest = lag_ms.argmin()
             near = np.flatnonzero(lag_ms < lag_ms[nearest] + LONGEST_START_MS)
             lag_ms, slopes = lag_ms[near], offsets_mm[:, near].T / curvature
-            if not paced:  # A site's distance from the endocardium is no delay: only its foot on the endocardium counts.
+            if (
+                not paced
+            ):  # A site's distance from the endocardium is no delay: only its foot on the endocardium counts.
                 lag_ms, slopes = lag_ms - lag_ms.min(), slopes - offsets_mm[:, nearest] / curvature
             found.append((nodes[near], parameters.values["onset"][0] + site[3] + lag_ms, slopes))
         return found

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from tepi.arrays import Array
 from tepi.posterior import Posterior
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tepi.anatomy.heart import Heart
+from tepi.anatomy.onset_sites import DURRER_SITES, OnsetSite, site_index
 from tepi.anatomy.ventricles import LV_FREE_WALL, RV_FREE_WALL, SEPTUM
 from tepi.arrays import Array
 from tepi.eikonal import scar
-from tepi.anatomy.onset_sites import DURRER_SITES, OnsetSite, site_index
 from tepi.eikonal.wall_model import WallModel
 from tepi.signals.beat import Beat, is_over_by
 
@@ -146,7 +146,9 @@ class Prior:
         if site_mm is not None and self.stated_site_mm is None:
             nodes_mm = self.heart.grid.points_mm
             site_mm = nodes_mm[np.linalg.norm(nodes_mm - parameters.values["sites"][:3], axis=1).argmin()]
-        return Parameters(Hypothesis(hypothesis.rhythm, site_mm, tuple(anchors)), parameters.values | {"scars": rows.ravel()})
+        return Parameters(
+            Hypothesis(hypothesis.rhythm, site_mm, tuple(anchors)), parameters.values | {"scars": rows.ravel()}
+        )
 
     def of(self, hypothesis: Hypothesis) -> Gaussian:
         wall, timing, paced = self.wall, self.timing, hypothesis.rhythm == "paced"

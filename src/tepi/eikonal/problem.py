@@ -10,15 +10,15 @@ from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
 from tepi.eikonal.channels import channels_for
 from tepi.eikonal.likelihood import Likelihood
+from tepi.eikonal.model import EikonalModel, Wave
+from tepi.eikonal.prior import Gaussian, Parameters, Prior
+from tepi.eikonal.sensitivity import Sensitivity
+from tepi.eikonal.settings import EikonalSettings
+from tepi.eikonal.wall_model import SharedModel, WallModel
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import LeadField
 from tepi.forward.shape_functions import moving_least_squares
-from tepi.eikonal.prior import Gaussian, Parameters, Prior
-from tepi.eikonal.sensitivity import Sensitivity
-from tepi.eikonal.wall_model import SharedModel, WallModel
-from tepi.eikonal.model import Wave, EikonalModel
 from tepi.parallel.device import CPU, Device
-from tepi.eikonal.settings import EikonalSettings
 from tepi.signals.beat import Beat
 from tepi.signals.local_activation import local_activation
 

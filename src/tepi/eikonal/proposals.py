@@ -72,7 +72,12 @@ def _partial(rng: np.random.Generator) -> dict[int, float]:
 
 
 def _with_scar_at(
-    prior: Prior, parameters: Parameters, point_mm: Array, values: Array, kind: dict[int, float], rng: np.random.Generator
+    prior: Prior,
+    parameters: Parameters,
+    point_mm: Array,
+    values: Array,
+    kind: dict[int, float],
+    rng: np.random.Generator,
 ) -> Parameters:
     values[scar.RADIUS] += rng.normal(0, 0.15)
     values[list(kind)] = list(kind.values())

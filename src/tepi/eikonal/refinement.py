@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from tepi.arrays import Array
-from tepi.eikonal.problem import Problem, Trial
 from tepi.eikonal.prior import Parameters
+from tepi.eikonal.problem import Problem, Trial
 
 LARGEST_STEP_SD = 1.5
 LEAST_DAMPING, MOST_DAMPING = 2.0, 300.0
@@ -33,7 +33,9 @@ class Fit:
         return len(self.parameters.hypothesis.scars)
 
 
-def refine(problem: Problem, parameters: Parameters, rng: np.random.Generator, randomised: int = 0, settling: int = 4) -> Fit:
+def refine(
+    problem: Problem, parameters: Parameters, rng: np.random.Generator, randomised: int = 0, settling: int = 4
+) -> Fit:
     """`randomised` iterations, then `settling` ones.
 
     Shortest paths make the cost rough, and plain descent stops in its first dimple. Shaking pulls towards a prior
@@ -44,7 +46,9 @@ def refine(problem: Problem, parameters: Parameters, rng: np.random.Generator, r
     pull = rng.normal(size=len(trial.standardised))
     for iteration in range(randomised + settling):
         randomising = iteration < randomised
-        pull = randomising * (PRIOR_MEAN_CORRELATION * pull + np.sqrt(1 - PRIOR_MEAN_CORRELATION**2) * rng.normal(size=len(pull)))
+        pull = randomising * (
+            PRIOR_MEAN_CORRELATION * pull + np.sqrt(1 - PRIOR_MEAN_CORRELATION**2) * rng.normal(size=len(pull))
+        )
         jacobian = problem.jacobian(trial)
         weighted = jacobian * np.sqrt(trial.precision).astype(np.float32)[:, None]
         hessian = (weighted.T @ weighted) + np.diag(trial.gaussian.cost(trial.standardised)[1])

@@ -21,5 +21,3 @@ class Relaxation:
 
     def commit(self, potential: Array) -> None:
         pass
-
-

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import linalg
 
 from tepi.arrays import Array, unit
+from tepi.eikonal.model import BIN_COUNT, Sources, Wave, rise
+from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem, Trial
 from tepi.eikonal.refinement import LARGEST_STEP_SD
-from tepi.eikonal.prior import Parameters
-from tepi.eikonal.model import BIN_COUNT, Sources, Wave, rise
 
 BATCH, RUNNERS_UP = 16, 1
 STRENGTHS = 0.05, 1.5
@@ -33,7 +33,10 @@ def best_by_qrs(problem: Problem, candidates: list[Parameters], count: int) -> l
         passing_ms = onset_ms + np.outer(stretches, problem.local.operator @ wave.times_ms[0] - onset_ms)
         mistimed = np.log1p(((problem.local.time_ms - passing_ms) / (4 * problem.local.sd_ms)) ** 2)
         match = unit(modelled) @ unit(recorded) - mistimed.sum(axis=1) / max(mistimed.shape[1], 1)
-        best, values = match.argmax(), {name: wave.parameters.values[name].copy() for name in ("slowness", "fast_layer")}
+        best, values = (
+            match.argmax(),
+            {name: wave.parameters.values[name].copy() for name in ("slowness", "fast_layer")},
+        )
         for block in values.values():
             block[0] += LOG_STRETCHES[best]
         gain = np.log([np.linalg.norm(recorded) / np.linalg.norm(modelled[best])])

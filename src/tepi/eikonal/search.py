@@ -11,13 +11,13 @@ from functools import partial
 from numpy.random import Generator
 
 from tepi.eikonal import proposals
+from tepi.eikonal.prior import Parameters, Prior
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit, refine
 from tepi.eikonal.screening import best_by_qrs, best_jumps
-from tepi.eikonal.verdict import SCAR_PENALTIES, SCAR_SHARES
-from tepi.eikonal.prior import Parameters, Prior
-from tepi.parallel.backend import Backend
 from tepi.eikonal.settings import EnsembleSettings
+from tepi.eikonal.verdict import SCAR_PENALTIES, SCAR_SHARES
+from tepi.parallel.backend import Backend
 
 # Prior draws, and how many of them are refined.
 FIRST_DRAWS = {"sinus": (160, 4), "lbbb": (40, 2), "rbbb": (40, 2), "paced": (300, 4)}
@@ -94,7 +94,11 @@ def _jump(problem: Problem, parent: Parameters, rng: Generator) -> list[Fit]:
 
 
 def _tried(
-    problem: Problem, parent: Parameters, jump: Callable[[Prior, Parameters, Generator], Parameters], rng: Generator, count: int
+    problem: Problem,
+    parent: Parameters,
+    jump: Callable[[Prior, Parameters, Generator], Parameters],
+    rng: Generator,
+    count: int,
 ) -> list[Parameters]:
     return best_jumps(problem, parent, [jump(problem.prior, parent, rng) for _ in range(JUMPS // 2 * count)], count)
 

@@ -6,18 +6,17 @@ An arrival time is a sum along one path, so its derivatives are sums along the s
 import numpy as np
 
 from tepi.arrays import Array
-from tepi.eikonal import scar
+from tepi.eikonal import kernels, scar
+from tepi.eikonal.kernels import AMPLITUDE, FAST_LAYER_SLOWNESS, LINKS, SHARE, SLOWNESS, TURN_COS, TURN_SIN
 from tepi.eikonal.model import (
     BEYOND_REACH_LOG_SLOWING,
     BIN_COUNT,
     REACH_EDGE,
-    Wave,
     EikonalModel,
+    Wave,
 )
-from tepi.eikonal import kernels
-from tepi.parallel.simd import WIDTH
 from tepi.eikonal.tangents import binned_products, carry_along_paths
-from tepi.eikonal.kernels import AMPLITUDE, FAST_LAYER_SLOWNESS, LINKS, SHARE, SLOWNESS, TURN_COS, TURN_SIN
+from tepi.parallel.simd import WIDTH
 
 SCAR_STEPS = 0.005 * scar.PRIOR[:, 1]
 SCAR_VARIANTS = np.vstack([np.zeros(len(SCAR_STEPS), np.float32), np.diag(SCAR_STEPS)])
@@ -104,7 +103,10 @@ class Sensitivity:
         on_fibre_mm = source[TURN_COS] * along_mm + source[TURN_SIN] * across_mm
         off_fibre_mm = source[TURN_COS] * across_mm - source[TURN_SIN] * along_mm
         along_ms2, across_ms2 = (along * on_fibre_mm) ** 2, across**2 * (length_mm**2 - on_fibre_mm**2)
-        muscle_ms, fast_layer_ms = np.sqrt(np.maximum(along_ms2 + across_ms2, 1e-12)), source[FAST_LAYER_SLOWNESS] * length_mm
+        muscle_ms, fast_layer_ms = (
+            np.sqrt(np.maximum(along_ms2 + across_ms2, 1e-12)),
+            source[FAST_LAYER_SLOWNESS] * length_mm,
+        )
         slowness = source[SLOWNESS] * (parent >= 0)
         share = share * (fast_layer_ms < slowness * muscle_ms)
         in_fast_layer_ms, per_ms2 = share * fast_layer_ms, slowness * (1 - share) / muscle_ms

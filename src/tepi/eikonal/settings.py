@@ -1,7 +1,5 @@
 """The settings of the default estimator."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from tepi.filtering.settings import FilterSettings

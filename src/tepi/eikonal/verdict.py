@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import softmax
 
 from tepi.arrays import Array
+from tepi.eikonal.prior import Prior
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit
-from tepi.eikonal.prior import Prior
 
 # In log probability: what a needless scar may gain. A small one can mimic local errors of the model, and gains more.
 SCAR_SHARES, SCAR_PENALTIES = (0.06, 0.1), (24.0, 7.0)
@@ -39,12 +39,24 @@ def weigh(fits: list[Fit], problem: Problem, tempering: float) -> tuple[Array, f
     """Each fit's share of the posterior, and the log odds that there is any scar."""
     model, electrograms = problem.model, problem.electrograms
     strain = PENALTY_PER_LOG_TEMPERING * np.log(tempering)
-    tempering *= (1 + electrograms / INDEPENDENT_ELECTROGRAMS) * (ASSUMED_WALL_TEMPERING if model.heart.wall_assumed else 1)
-    tempering *= (UNEVEN_TEMPERING if problem.prior.uneven else 1) * (ASSUMED_BODY_TEMPERING if problem.body_assumed else 1)
-    counts, costs = np.array([fit.scar_count for fit in fits]), np.array([fit.evidence_cost for fit in fits]) / tempering
-    shares = [np.mean([model.scar_shares(parameters) for parameters in (fit.parameters, *fit.visited)], axis=0) for fit in fits]
+    tempering *= (1 + electrograms / INDEPENDENT_ELECTROGRAMS) * (
+        ASSUMED_WALL_TEMPERING if model.heart.wall_assumed else 1
+    )
+    tempering *= (UNEVEN_TEMPERING if problem.prior.uneven else 1) * (
+        ASSUMED_BODY_TEMPERING if problem.body_assumed else 1
+    )
+    counts, costs = (
+        np.array([fit.scar_count for fit in fits]),
+        np.array([fit.evidence_cost for fit in fits]) / tempering,
+    )
+    shares = [
+        np.mean([model.scar_shares(parameters) for parameters in (fit.parameters, *fit.visited)], axis=0)
+        for fit in fits
+    ]
     width = max((problem.prior.timing.qrs_end_ms - problem.prior.timing.qrs_onset_ms) / USUAL_QRS_MS, 1)
-    penalised = costs + [width * np.interp(own, SCAR_SHARES, SCAR_PENALTIES).sum() + strain * len(own) for own in shares]
+    penalised = costs + [
+        width * np.interp(own, SCAR_SHARES, SCAR_PENALTIES).sum() + strain * len(own) for own in shares
+    ]
     log_odds = float(penalised[counts == 0].min() - penalised[counts > 0].min()) / ODDS_TEMPERATURE
     gains = costs[counts == 0].min() - costs
     if any(gain > width * HINT_GAIN and own.sum() > HINT_SHARE for gain, own in zip(gains, shares)):

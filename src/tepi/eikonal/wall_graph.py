@@ -6,8 +6,8 @@ from scipy.spatial import KDTree
 from tepi.anatomy.heart import Heart
 from tepi.anatomy.paths import stays_in_wall
 from tepi.arrays import Array, unit
-from tepi.parallel.jit import compiled
 from tepi.eikonal.kernels import LINKS
+from tepi.parallel.jit import compiled
 
 CANDIDATES, REACH_IN_SPACINGS = 64, 2.7
 SMALLEST_ANGLE_DEG = 21.0

@@ -11,10 +11,10 @@ from tepi.anatomy.heart import Heart
 from tepi.anatomy.paths import on_endocardium
 from tepi.anatomy.ventricles import RV_FREE_WALL, SEPTUM
 from tepi.arrays import Array
+from tepi.eikonal.wall_graph import wall_graph
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import ACTION_POTENTIAL_MV
 from tepi.forward.shape_functions import gradient_integrals
-from tepi.eikonal.wall_graph import wall_graph
 
 SMOOTH_LENGTH = 0.25
 """Correlation length of the smooth fields, as a share of the heart's length."""
@@ -107,7 +107,9 @@ def build_wall_model(heart: Heart, share_of_modes: float) -> WallModel:
         fast_layer_basis=basis(ones, by_rv, leading(np.stack(endocardial_modes, axis=2).reshape(len(ones), -1))),
         reach_basis=basis(ones, by_rv, across),
         helix_basis=basis(1 - depth, depth, septum * depth, rv * (1 - 2 * depth)),
-        strength_basis=basis(wall.to_epicardium_mm < 0.45 * heart.grid_spacing_mm, endocardium & ~by_rv, endocardium & by_rv, rv),
+        strength_basis=basis(
+            wall.to_epicardium_mm < 0.45 * heart.grid_spacing_mm, endocardium & ~by_rv, endocardium & by_rv, rv
+        ),
         amplitude_basis=basis(depth - 0.5, leading(smooth[:, :24])),
         recovery_basis=basis(
             *(ones, np.where(septum, depth, from_blood) - 0.5, septum * (from_blood - depth), wall.height - 0.6, rv),

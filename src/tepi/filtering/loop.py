@@ -12,10 +12,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tepi.posterior import Innovations
 from tepi.arrays import Array
 from tepi.errors import EstimationError
 from tepi.parallel.backend import Backend
+from tepi.posterior import Innovations
 from tepi.progress import progress
 
 # Deviations this small are dropped: their products would be subnormal, which slows BLAS many times over.

@@ -13,9 +13,9 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 from scipy.spatial import KDTree
 
-from tepi.filtering.sigma_points import fill_sigma_points, subtract_last_member
 from tepi.arrays import Array
 from tepi.filtering.loop import MEAN_SHIFT_WEIGHT, NEGLIGIBLE, StateSpace, variance_cap
+from tepi.filtering.sigma_points import fill_sigma_points, subtract_last_member
 
 BASIS_NEIGHBOURS = 10
 

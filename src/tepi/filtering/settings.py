@@ -30,5 +30,3 @@ class FilterSettings(Group):
     """Further passes that estimate the process, lead and correlated noise by expectation-maximisation."""
     cycles: int = Field(1, ge=1, le=20)
     """Most cycles, each starting where the last found early activation. They stop once the sites settle."""
-
-

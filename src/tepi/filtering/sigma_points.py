@@ -58,5 +58,3 @@ def _subtract_on_cpu(members: Array, negligible: float) -> tuple[Array, Array]:
             running += row[member]
         total[point] = running
     return centre, total
-
-

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from tepi.kalman import gpu_kernels, kernels
-from tepi.parallel.gpu import Gpu
 from tepi.arrays import Array
-from tepi.parallel.device import CPU, Device
+from tepi.kalman import gpu_kernels, kernels
 from tepi.kalman.kernels import HIGHEST
+from tepi.parallel.device import CPU, Device
+from tepi.parallel.gpu import Gpu
 
 LONGEST_SUBSTEP_MS = 0.25
 HIGHEST_RECOVERY = 3.0

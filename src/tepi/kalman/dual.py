@@ -12,9 +12,9 @@ import numpy as np
 
 from tepi.arrays import Array
 from tepi.filtering.loop import SigmaPointFilter
-from tepi.kalman.full_rank import FullRankFilter
 from tepi.filtering.reduced_rank import ReducedRankFilter
 from tepi.kalman.aliev_panfilov import AlievPanfilov
+from tepi.kalman.full_rank import FullRankFilter
 
 LONGEST_RUN_MS = 20.0
 # The potentials between which tissue is rising or falling, and the share of the wall from which that matters.
@@ -87,7 +87,9 @@ class DualFilter:
             expected = schedule.misfit_threshold**2 * (observed @ observed) + noise.diagonal().sum()
             due = self.space.backend.communicator.broadcast(bool(innovation @ innovation > expected))
         if due:
-            self.tissue.predict_random_walk(xp.full(len(self.mean), steps * self._gain * schedule.variance_per_step, observed.dtype))
+            self.tissue.predict_random_walk(
+                xp.full(len(self.mean), steps * self._gain * schedule.variance_per_step, observed.dtype)
+            )
             self.tissue.update_through(self._signals_of, observed, self._noise_of_run(root))
             xp.clip(self.tissue.mean, *BOUNDS[self._name], out=self.tissue.mean)
             self._model.set_tissue(self._name, self.tissue.mean)

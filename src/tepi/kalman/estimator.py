@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tepi.estimators import Cost, Estimator
 from tepi.filtering import cost
@@ -13,11 +13,10 @@ from tepi.parallel.scalapack import require_enough_ranks
 if TYPE_CHECKING:
     from tepi.anatomy.heart import Heart
     from tepi.forward.lead_field import LeadField
+    from tepi.kalman.posterior import KalmanPosterior
     from tepi.parallel.backend import Backend
     from tepi.posterior import Findings
     from tepi.signals.beat import Beat
-    from tepi.surface import Surface
-    from tepi.kalman.posterior import KalmanPosterior
 
 # A reduced-rank step is too short to share among threads.
 FULL_RANK_THREADS = 8
@@ -68,7 +67,13 @@ class _Filter(Estimator[KalmanSettings, "KalmanPosterior"]):
 
         self.check(settings, backend.communicator.size)
         return filter_generic_beat(
-            heart, lead_field, beat, settings, backend, full_rank=self.is_full_rank(settings), images_tissue=self.images_tissue
+            heart,
+            lead_field,
+            beat,
+            settings,
+            backend,
+            full_rank=self.is_full_rank(settings),
+            images_tissue=self.images_tissue,
         )
 
     def interpret(

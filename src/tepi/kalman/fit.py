@@ -7,19 +7,18 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array, rms
-from tepi.kalman.cycles import have_settled, moved_sites
-from tepi.kalman.dual import DualFilter, Schedule
-from tepi.filtering.loop import Noise, SigmaPointFilter, StateSpace, Track, run_filter
-from tepi.kalman.full_rank import FullRankFilter
-from tepi.kalman.noise import FIRST_PROCESS_VARIANCE_PER_MS, NoiseLevels, lead_correlation, reestimated
-from tepi.kalman.posterior import Filtering, KalmanPosterior
-from tepi.filtering.loop import innovations_of
+from tepi.filtering.loop import Noise, SigmaPointFilter, StateSpace, Track, innovations_of, run_filter
 from tepi.filtering.reduced_rank import ReducedRankFilter, smooth_basis
 from tepi.forward.lead_field import LeadField
 from tepi.kalman.action_potential import find_plateaus
+from tepi.kalman.cycles import have_settled, moved_sites
+from tepi.kalman.dual import DualFilter, Schedule
+from tepi.kalman.full_rank import FullRankFilter
+from tepi.kalman.noise import FIRST_PROCESS_VARIANCE_PER_MS, NoiseLevels, lead_correlation, reestimated
+from tepi.kalman.posterior import Filtering, KalmanPosterior
+from tepi.kalman.settings import KalmanSettings
 from tepi.kalman.sinus import first_sites, sinus_model, thresholds
 from tepi.parallel.backend import Backend
-from tepi.kalman.settings import KalmanSettings
 from tepi.signals.beat import Beat
 
 # A lead that happens to sit near the reference would otherwise be trusted without limit.
@@ -32,7 +31,15 @@ LATE_MS, LATE_NEIGHBOURS = (3.0, 15.0), 12
 class _Passes:
     """One recording, to be filtered as often as the settings ask."""
 
-    def __init__(self, heart: Heart, lead_field: LeadField, beat: Beat, settings: KalmanSettings, backend: Backend, full_rank: bool) -> None:
+    def __init__(
+        self,
+        heart: Heart,
+        lead_field: LeadField,
+        beat: Beat,
+        settings: KalmanSettings,
+        backend: Backend,
+        full_rank: bool,
+    ) -> None:
         self.heart, self.beat, self.settings, self.backend = heart, beat, settings, backend
         timing, tuning, used = beat.timing, settings.filter, ~beat.withheld
         self.sites = first_sites(heart, beat.rhythm, beat.pacing_site_mm)
@@ -90,7 +97,14 @@ class _Passes:
 
 
 def filter_generic_beat(
-    heart: Heart, lead_field: LeadField, beat: Beat, settings: KalmanSettings, backend: Backend, *, full_rank: bool = False, images_tissue: bool = False
+    heart: Heart,
+    lead_field: LeadField,
+    beat: Beat,
+    settings: KalmanSettings,
+    backend: Backend,
+    *,
+    full_rank: bool = False,
+    images_tissue: bool = False,
 ) -> KalmanPosterior:
     """Filter the beat as often as the settings ask. `images_tissue` adds a last pass by the dual filter."""
     passes = _Passes(heart, lead_field, beat, settings, backend, full_rank)

@@ -11,9 +11,9 @@ Written about f₀, it has no large negative weight to cancel in single precisio
 from collections.abc import Callable
 from typing import Any
 
-from tepi.filtering.sigma_points import fill_sigma_points, subtract_last_member
 from tepi.arrays import Array
 from tepi.filtering.loop import MEAN_SHIFT_WEIGHT, NEGLIGIBLE, StateSpace, variance_cap
+from tepi.filtering.sigma_points import fill_sigma_points, subtract_last_member
 
 
 class FullRankFilter:

@@ -1,19 +1,16 @@
 """A filtered potential turned into activation, duration and scar."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
-
 import numpy as np
 from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
-from tepi.arrays import Array, rms
+from tepi.arrays import Array
 from tepi.errors import EstimationError
+from tepi.evaluation.measures import correlation
+from tepi.kalman.action_potential import Plateaus, activation_sd_ms, find_plateaus
+from tepi.kalman.clustered_scar import find_scar
 from tepi.kalman.posterior import KalmanPosterior
 from tepi.posterior import Findings
-from tepi.evaluation.measures import correlation
-from tepi.kalman.clustered_scar import find_scar
-from tepi.kalman.action_potential import Plateaus, activation_sd_ms, find_plateaus
 from tepi.setting_groups import FindingSettings
 from tepi.signals.beat import Beat
 

@@ -7,14 +7,13 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
+from tepi.anatomy.heart import Heart
 from tepi.anatomy.onset_sites import DURRER_SITES, site_index
-from tepi.anatomy.heart import Heart, Tissue
-from tepi.anatomy.ventricles import LV_FREE_WALL, RV_FREE_WALL, SEPTUM
 from tepi.arrays import Array
 from tepi.kalman.aliev_panfilov import AlievPanfilov
 from tepi.kalman.coupling import calibrated_coupling, kinetics_of
-from tepi.parallel.device import CPU, Device
 from tepi.kalman.settings import ModelSettings
+from tepi.parallel.device import CPU, Device
 from tepi.signals.timing import Timing
 
 
@@ -37,7 +36,10 @@ def first_sites(heart: Heart, rhythm: str | None = None, pacing_site_mm: list[fl
     sites = [site for site in DURRER_SITES.values() if near_endocardium(heart, site.in_lv).any()]
     sites = [site for site in sites if rhythm != ("lbbb" if site.in_lv else "rbbb")] or sites
     tip, first_ms = heart.frame.cavity_tip_mm / heart.frame.length_mm, min(site.delay_ms for site in sites)
-    return [Stimulus(site_index(heart.cloud, near_endocardium(heart, s.in_lv), s, tip), s.delay_ms - first_ms) for s in sites]
+    return [
+        Stimulus(site_index(heart.cloud, near_endocardium(heart, s.in_lv), s, tip), s.delay_ms - first_ms)
+        for s in sites
+    ]
 
 
 def stimulus_start_ms(heart: Heart, sites: list[Stimulus], settings: ModelSettings) -> Array:
@@ -51,7 +53,9 @@ def stimulus_start_ms(heart: Heart, sites: list[Stimulus], settings: ModelSettin
         arrival_ms = np.where(near, 0, np.inf)
         if settings.purkinje_m_per_s and site.reaches_purkinje and endocardium[site.point]:
             tree = KDTree(cloud.points_mm[endocardium])
-            path_mm = dijkstra(tree.sparse_distance_matrix(tree, reach_mm).tocsr(), indices=endocardium[: site.point].sum())
+            path_mm = dijkstra(
+                tree.sparse_distance_matrix(tree, reach_mm).tocsr(), indices=endocardium[: site.point].sum()
+            )
             arrival_ms = np.full_like(arrival_ms, np.inf)
             arrival_ms[endocardium] = path_mm / settings.purkinje_m_per_s
         start_ms = np.minimum(start_ms, site.delay_ms + arrival_ms)

@@ -50,7 +50,9 @@ class Backend:
         if self.communicator.size == 1:
             return work(members)
         # Ranks may round differently, so all take the first one's members.
-        own = self.communicator.broadcast(self.device.get(members))[:, self.communicator.shares(members.shape[1])[self.communicator.rank]]
+        own = self.communicator.broadcast(self.device.get(members))[
+            :, self.communicator.shares(members.shape[1])[self.communicator.rank]
+        ]
         return self.device.put(np.hstack(self.communicator.allgather(self.device.get(work(self.device.put(own))))))
 
     def run_tasks(
@@ -77,7 +79,10 @@ class Backend:
         pool = ThreadPoolExecutor(numba.get_num_threads(), initializer=threadpool_limits, initargs=(1,))
         try:
             with threadpool_limits(1):
-                own = {index: pool.submit(finish, index) for index in range(self.communicator.rank, len(tasks), self.communicator.size)}
+                own = {
+                    index: pool.submit(finish, index)
+                    for index in range(self.communicator.rank, len(tasks), self.communicator.size)
+                }
                 for future in progress(own.values(), doing):
                     while wait([future], STOP_POLL_S).not_done:
                         checkpoints.stop_if(checkpoints.asked_to_stop)

@@ -77,13 +77,19 @@ class DistributedCovariance:
         """PETSc has no symmetric product, so each pair of ranks shares out the block that is theirs, and swaps."""
         communicator, own = self._communicator, self._own
         self._matrix = self._factor(self._matrix)
-        parts = {other: self._part(communicator.rank, other) for other in range(communicator.size) if other != communicator.rank}
+        parts = {
+            other: self._part(communicator.rank, other)
+            for other in range(communicator.size)
+            if other != communicator.rank
+        }
         sums = {other: np.zeros(tuple(map(_length, part)), self._dtype, "F") for other, part in parts.items()}
         square, gemm = np.zeros((_length(own),) * 2, self._dtype), get_blas_funcs("gemm", dtype=self._dtype)
         for panel in self._panels(self._matrix):
             mine = self._device.get(deviations_of(panel))
             for rank, shape in enumerate(communicator.allgather(mine.shape)):
-                communicator.mpi.Bcast(given := mine if rank == communicator.rank else np.empty(shape, self._dtype), rank)
+                communicator.mpi.Bcast(
+                    given := mine if rank == communicator.rank else np.empty(shape, self._dtype), rank
+                )
                 CPU.add_outer_products(square, given[own], weight)
                 for other, (rows, columns) in parts.items():
                     gemm(weight, given[rows].T, given[columns].T, 1.0, sums[other], trans_a=True, overwrite_c=True)

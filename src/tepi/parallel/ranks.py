@@ -1,6 +1,5 @@
 """The MPI ranks that share one job."""
 
-import socket
 from itertools import pairwise
 from typing import Any, TypeVar
 

@@ -8,11 +8,11 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.special import expit
 
 from tepi.anatomy.heart import Heart
+from tepi.anatomy.onset_sites import DURRER_SITES, site_index
 from tepi.anatomy.paths import on_endocardium
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array
 from tepi.forward.lead_field import grid_transfer_mv
-from tepi.anatomy.onset_sites import DURRER_SITES, site_index
 from tepi.settings import ForwardSettings
 
 ALONG_M_PER_S, ACROSS_M_PER_S, ENDOCARDIAL_M_PER_S = 0.6, 0.3, 1.8

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tepi.formats.yaml_files import read_settings_file
-from tepi.estimators import estimator_for
 from tepi.errors import InputError, blaming
+from tepi.estimators import estimator_for
+from tepi.formats.yaml_files import read_settings_file
 from tepi.settings import Settings, flattened, resolve_settings
 
 # Withheld leads are how a sweep tells its cells apart without a known answer.

@@ -18,8 +18,8 @@ import yaml
 from filelock import FileLock, Timeout
 
 import tepi
-from tepi.estimators import estimator_for
 from tepi.errors import InputError, StoppedError, TepiError
+from tepi.estimators import estimator_for
 from tepi.steps.activity import active_jobs, local_processes, on_record, slurm_name
 from tepi.steps.failures import DISK_FULL
 from tepi.steps.folder import last_plan, missing_jobs, pending, prepare, standing

@@ -15,8 +15,8 @@ from typing import Any
 from pydantic import BaseModel
 
 import tepi
-from tepi.estimators import estimator_for, estimator_named
 from tepi.errors import InputError
+from tepi.estimators import estimator_for, estimator_named
 from tepi.formats.reading import checksum
 from tepi.inputs.sheet import PATH_COLUMNS, Subject, choose, read_sheet
 from tepi.settings import Settings, resolve_settings

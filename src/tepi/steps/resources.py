@@ -4,8 +4,8 @@ from typing import Any
 
 import psutil
 
-from tepi.estimators import estimator_for
 from tepi.errors import InputError
+from tepi.estimators import estimator_for
 from tepi.steps.machine import Machine
 from tepi.steps.plan import Job, Plan
 

@@ -4,13 +4,10 @@ import shutil
 
 from tepi import pipeline
 from tepi.anatomy.heart import Heart
-from tepi.eikonal.posterior import Posterior
 from tepi.formats import store
 from tepi.forward.lead_field import LeadField
-from tepi.eikonal.wall_model import SharedModel
 from tepi.parallel.backend import Backend
 from tepi.results.files import write_point_cloud, write_posterior
-from tepi.signals.beat import Beat
 from tepi.steps.folder import OUTDATED
 from tepi.steps.plan import PARAVIEW, POSTERIOR, SUMMARY, Job, Plan
 
