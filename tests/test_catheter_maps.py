@@ -4,6 +4,7 @@ import shutil
 import meshio
 import numpy as np
 import pytest
+import trimesh
 from carto_export import write_export
 from running import row_in, surface_in, write_sheet
 from scipy.spatial import KDTree
@@ -11,10 +12,15 @@ from scipy.spatial.transform import Rotation
 
 import tepi
 from tepi.errors import InputError
+from tepi.formats import store
 from tepi.formats.carto import read_carto_mesh, read_carto_points, read_point_signals
+from tepi.formats.companions import companion_files
 from tepi.formats.points import read_points
+from tepi.inputs import catheter_map
 from tepi.inputs.catheter_map import aligned_map, registered_map
+from tepi.inputs.sheet import Subject
 from tepi.settings import SignalSettings
+from tepi.surface import Surface
 
 ECTOPIC = [3, 40, 41, 99, 150]
 TURN, SHIFT_MM = Rotation.from_euler("xyz", [40, -70, 110], degrees=True), np.array([30, -80, 55])
@@ -65,7 +71,9 @@ def test_a_map_far_from_the_heart_is_refused(mapped):
 
 def test_beats_are_aligned_to_1_ms_and_exactly_the_ectopic_ones_are_lost(mapped):
     folder, _, shifts_ms = mapped
-    found = aligned_map(subject_in(folder, "matrix.txt"), surface_in(folder / "heart.vtu"), SignalSettings())
+    subject = subject_in(folder, "matrix.txt")
+    store.save(folder / "map.h5", registered_map(subject, surface_in(folder / "heart.vtu")))
+    found = aligned_map(subject, store.load(folder / "map.h5"), SignalSettings())
     assert sorted(found.recording.flagged) == ECTOPIC
     assert np.ptp(np.delete(found.shifts_ms - shifts_ms, ECTOPIC)) <= 1
 
@@ -95,4 +103,72 @@ def test_the_real_export_is_read_and_refused_for_its_two_points(reference_data, 
     mesh = read_carto_mesh(path.with_name("2-Map.mesh"))
     assert (len(mesh.vertices), mesh.data["bipolar"][0]) == (2916, 0.027)
     with pytest.raises(InputError, match="too few points: 2"):
-        registered_map(row_in(phantoms, "scarred", signals=path), surface_in(phantoms / "heart.vtu"))
+        registered_map(row_in(phantoms, "scarred", signals=path, electrodes=""), surface_in(phantoms / "heart.vtu"))
+
+
+def write_points(folder, positions_mm, times_ms, attributes=lambda number: ""):
+    lines = ["VERSION_6_0 2-LV"]
+    for number, (position, time_ms) in enumerate(zip(positions_mm, times_ms), 1):
+        lines.append("\t".join(map(str, ["P", 0, number, 0, *position, 0, 0, 0, 5, 2, time_ms, 100])))
+        (folder / f"2-LV_P{number}_Point_Export.xml").write_text(
+            f'<Point ID="{number}">\n<Annotations StartTime="7" Reference_Annotation="1" />\n'
+            f'<WOI From="-50" To="120" />\n<ECG {attributes(number)} />\n</Point>'
+        )
+    (folder / "2-LV_car.txt").write_text("\n".join(lines))
+    return folder / "2-LV_car.txt"
+
+
+SIGNALS = "ECG_Export_4.1\nRaw ECG to MV (gain) = 0.5\nM1(1)  20A_1(31)  CS 1(32)  III(112)\n1 2 4 6\n1 20 40 60\n"
+
+
+def test_points_that_share_a_file_are_each_read_on_their_own_channel(tmp_path):
+    channels = {1: "20A_1", 2: "CS 1"}
+    path = write_points(
+        tmp_path, np.eye(3)[:2], [0, 0], lambda n: f'FileName="2-LV_ECG_77.txt" UnipolarMappingChannel="{channels[n]}"'
+    )
+    (tmp_path / "2-LV_ECG_77.txt").write_text(SIGNALS)
+    (tmp_path / "2-LV_Paced_P1_Point_Export.xml").write_text("Another map's")
+    (tmp_path / "2-LV_P2_Point_Export.xml").rename(tmp_path / "second.xml")
+    (tmp_path / "2-LV_Points_Export.xml").write_text('<Points><Point ID="2" File_Name="second.xml" /></Points>')
+    assert [read_point_signals(path, n, "III").unipolar_mv.tolist() for n in channels] == [[1, 10], [2, 20]]
+    assert {file.name for file in companion_files(path)} == {
+        "2-LV_Points_Export.xml",
+        "2-LV_P1_Point_Export.xml",
+        "second.xml",
+        "2-LV_ECG_77.txt",
+    }
+
+
+def test_a_point_whose_channel_is_not_named_is_refused(tmp_path):
+    path = write_points(tmp_path, np.eye(3)[:1], [0])
+    (tmp_path / "2-LV_P1_ECG_Export.txt").write_text(SIGNALS)
+    with pytest.raises(InputError, match="names its unipolar channel"):
+        read_point_signals(path, 1, "III")
+
+
+def test_times_outside_the_window_of_interest_are_not_valid(tmp_path):
+    points = read_carto_points(write_points(tmp_path, np.ones((5, 3)), [-51, -50, 30, 120, 400]))
+    np.testing.assert_array_equal(points.activation_ms, [np.nan, -50, 30, 120, np.nan])
+
+
+def test_a_dense_map_is_thinned_evenly_in_space(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(catheter_map, "MOST_CHANNELS", 100)
+    ball = trimesh.creation.icosphere(3, radius=30)
+    directions = np.r_[rng.normal([0, 0, 8], 1, (600, 3)), rng.normal(size=(300, 3))]
+    positions_mm = 30 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    positions_mm[-1] *= 0.3
+    path = write_points(tmp_path, positions_mm, np.arange(900) / 10)
+    subject = Subject(subject="s", heart=[path], signals=[path], bad_leads=["p7"])
+    found = registered_map(subject, Surface(np.array(ball.vertices), np.array(ball.faces)))
+    assert len(found.points.numbers) == 100
+    assert 7 in found.points.numbers
+    assert 900 not in found.points.numbers
+    assert 40 < np.sum(found.positions_mm[:, 2] > 0) < 60
+    np.testing.assert_allclose(found.points.activation_ms, (np.array(found.points.numbers) - 1) / 10)
+    assert "900 points were thinned to 100" in found.notes[0]
+
+
+@pytest.mark.parametrize("version", ["v40", "v41", "stamped"])
+def test_each_version_of_the_export_gives_the_same_point(reference_data, version):
+    signals = read_point_signals(reference_data / "awkward/carto-4.1-channel" / version / "1-LV_car.txt", 2, "III")
+    assert np.ptp(signals.unipolar_mv) == pytest.approx(15.1, abs=0.05)

@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 from carto_export import write_export
 from test_geometry_formats import subject_with, write_volume
+from test_hospital_ecgs import write_aecg, write_dicom, write_muse
 from test_readers import BALL, HEADER, write_mesh
-from test_signal_formats import write_signals
+from test_signal_formats import write_edf, write_signals
+from test_wfdb_records import write_record
 
 from tepi.errors import InputError
 from tepi.formats.carto import read_carto_points, read_point_signals
+from tepi.formats.companions import companion_files
 from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_points
 from tepi.formats.recordings import Stated, read_recording
@@ -36,7 +39,12 @@ def heart(path):
     return read_heart(subject_with(path))
 
 
+def wfdb(path):
+    return companion_files(path), read_recording(path)
+
+
 def carto(path):
+    companion_files(path)
     return read_carto_points(path), read_point_signals(path, 1, "III")
 
 
@@ -49,6 +57,11 @@ READERS = {
     "signals.txt": read_recording,
     "signals.refECG": lambda path: read_recording(path, Stated(rate_hz=1000)),
     "signals.npz": read_recording,
+    "muse.xml": read_recording,
+    "aecg.xml": read_recording,
+    "signals.dcm": read_recording,
+    "signals.bdf": read_recording,
+    "signals.hea": wfdb,
     "chamber.mesh": read_mesh,
     "heart.tri": heart,
     "heart.pts": heart,
@@ -64,6 +77,12 @@ def write_sample(path):
         path.write_bytes(np.int32([2, 5]).tobytes() + np.arange(10, dtype="f4").tobytes())
     elif path.suffix == ".npz":
         write_signals(path)
+    elif path.suffix in (".xml", ".dcm"):
+        {"muse": write_muse, "aecg": write_aecg, "signals": write_dicom}[path.stem](path, np.ones((4, 8), int))
+    elif path.suffix == ".bdf":
+        write_edf(path, np.ones((200, 2), int))
+    elif path.suffix == ".hea":
+        write_record(path, np.ones((9, 2), int))
     elif path.suffix == ".elem":
         cells = np.c_[BALL.faces, np.full(len(BALL.faces), len(BALL.vertices))]
         write_volume(path, np.r_[BALL.vertices, [[0, 0, 0]]], "tetra", cells, np.ones((len(cells), 3)))

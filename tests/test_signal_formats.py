@@ -1,3 +1,6 @@
+import fcntl
+import tracemalloc
+
 import edfio
 import h5py
 import numpy as np
@@ -7,6 +10,8 @@ import wfdb
 from scipy.io import savemat
 
 from tepi.errors import InputError
+from tepi.formats import channels, edf
+from tepi.formats.companions import companion_files
 from tepi.formats.points import read_points
 from tepi.formats.recordings import Recording, Stated, read_recording
 from tepi.inputs.sheet import read_sheet
@@ -117,3 +122,103 @@ def test_the_published_matlab_files(reference_data):
     assert (vest.signals_mv.shape, vest.step_ms, [*vest.flagged]) == ((673, 128), 1000 / 2048, [8, 43, 66, 118])
     with pytest.raises(InputError, match=r"SCIRun.*-v7"):
         read_points(folder / "scirun_written_daltorsoepi.mat")
+
+
+def write_edf(path, counts, units=None, labels=None, digital_max=1000, onsets_s=None):
+    """Write records of one second at 100 Hz, in which a count is half a unit."""
+    width = 3 if path.suffix == ".bdf" else 2
+    records = [
+        record.T.astype("<i4").copy().view("u1").reshape(-1, 4)[:, :width].tobytes()
+        for record in counts.reshape(-1, 100, counts.shape[1])
+    ]
+    labels = labels or [f"E{number}" for number in range(counts.shape[1])]
+    units = units or [b"uV"] * len(labels)
+    if onsets_s:
+        labels, units = [*labels, "EDF Annotations"], [*units, b""]
+        records = [data + f"+{onset}\x14\x14".encode().ljust(200, b"\0") for data, onset in zip(records, onsets_s)]
+    count = len(labels)
+
+    def fields(size, *values):
+        return b"".join((value if isinstance(value, bytes) else str(value).encode()).ljust(size) for value in values)
+
+    header = (b"\xffBIOSEMI" if width == 3 else fields(8, 0)) + fields(80, "X X X Jane_Roe", "Startdate X X X X")
+    header += fields(8, "01.01.85", "00.00.00", 256 * (count + 1)) + fields(44, "EDF+D" if onsets_s else "")
+    header += fields(8, len(records), 1) + fields(4, count) + fields(16, *labels) + fields(80, "") * count
+    header += fields(8, *units) + b"".join(fields(8, limit) * count for limit in (-500, 500, -1000, digital_max))
+    header += fields(80, "") * count + fields(8, 100) * count + fields(32, "") * count
+    path.write_bytes(header + b"".join(records))
+    return path
+
+
+@pytest.mark.parametrize("name", ["a.edf", "a.bdf"])
+def test_edf_and_bdf_are_read_in_blocks_with_every_spelling_of_microvolts(tmp_path, rng, monkeypatch, name):
+    monkeypatch.setattr(edf, "BLOCK_VALUES", 1500)
+    counts = rng.integers(-1000, 1000, (500, 7))
+    units = [b"uV", "µV".encode("latin-1"), "µV".encode(), "μV".encode(), b"mmHg", b"", b"Boolean"]
+    recording = read_recording(write_edf(tmp_path / name, counts, units, [*"ABCDEF", "Status"]))
+    assert (recording.names, recording.step_ms, sorted(recording.flagged)) == ([*"ABCDEF"], 10, [4, 5])
+    np.testing.assert_allclose(recording.signals_mv[:, :4], counts[:, :4] / 2000, atol=1e-12)
+
+
+def test_edf_with_a_gap_or_no_calibration_is_not_taken_at_face_value(tmp_path, monkeypatch):
+    monkeypatch.setattr(edf, "BLOCK_VALUES", 600)
+    path, counts = tmp_path / "a.edf", np.ones((400, 2), int)
+    assert len(read_recording(write_edf(path, counts, onsets_s=[0, 1, 2, 3])).signals_mv) == 400
+    with pytest.raises(InputError, match="has gaps"):
+        read_recording(write_edf(path, counts, onsets_s=[0, 1, 7, 8]))
+    assert read_recording(write_edf(path, counts, digital_max=-1000)).flagged[0] == "it is not calibrated"
+
+
+def test_each_channel_of_a_matrix_has_its_own_unit_and_an_assumed_one_is_noted(tmp_path):
+    np.savez(path := tmp_path / "a.npz", ecg=SIGNALS_MV * [1, 1000, 1e-3], fs=500, units=["mV", "microvolts", "V"])
+    np.testing.assert_allclose(read_recording(path).signals_mv, SIGNALS_MV)
+    assert read_recording(path).notes == []
+    np.savez(path, ecg=SIGNALS_MV, fs=500)
+    assert "taken to be in mV" in read_recording(path).notes[0]
+    np.savez(path, ecg=SIGNALS_MV, fs=500, unit="counts")
+    with pytest.raises(InputError, match="gives the unit 'counts'"):
+        read_recording(path)
+
+
+@pytest.mark.parametrize("name", ["v73.mat", "a.h5"])
+def test_hdf5_is_read_where_it_cannot_be_locked(tmp_path, name):
+    with write_signals(tmp_path / name).open("rb") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        np.testing.assert_allclose(read_recording(tmp_path / name).signals_mv, SIGNALS_MV)
+
+
+def test_files_that_hdf5_links_to_are_inputs(tmp_path):
+    source = write_signals(tmp_path / "source.h5")
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["run"], file["loop"] = h5py.ExternalLink("source.h5", "/ecg"), file["/"]
+    assert companion_files(path) == [source.resolve()]
+    np.testing.assert_allclose(read_recording(path).signals_mv, SIGNALS_MV)
+    source.unlink()
+    with pytest.raises(InputError, match=r"links to .*source\.h5, which is missing"):
+        read_recording(path)
+    with h5py.File(path, "w") as file:
+        layout = h5py.VirtualLayout(SIGNALS_MV.shape, "f8")
+        layout[:] = h5py.VirtualSource("source.h5", "ecg/data", SIGNALS_MV.shape)
+        file.create_virtual_dataset("ecg", layout)
+    with pytest.raises(InputError, match="virtual dataset"):
+        read_recording(path)
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.h5", "a.bdf"])
+def test_a_large_recording_is_held_once_in_single_precision(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(channels, "MOST_DOUBLE_VALUES", 1000)
+    monkeypatch.setattr(edf, "BLOCK_VALUES", 20_000)
+    path, values = tmp_path / name, np.ones((100_000, 10), "f4")
+    if name == "a.npy":
+        np.save(path, values)
+    elif name == "a.h5":
+        with h5py.File(path, "w") as file:
+            file["ecg"] = values
+    else:
+        write_edf(path, values)
+    tracemalloc.start()
+    recording = read_recording(path, Stated("uV", 100))
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert recording.signals_mv.nbytes == values.nbytes
+    assert peak_bytes < 1.5 * values.nbytes

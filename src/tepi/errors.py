@@ -38,6 +38,6 @@ def did_you_mean(word: str, choices: Iterable[str], closeness: float = 0.6) -> s
 
 
 def some(names: Iterable[object], most: int = 5) -> str:
-    """The first few of a list that may be long."""
+    """Join the first few items of a list that may be long."""
     words = [str(name) for name in names]
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")

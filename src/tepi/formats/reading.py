@@ -14,7 +14,7 @@ from tepi.limits import MOST_BYTES, require_at_most, require_small_file
 
 @contextmanager
 def read_as(path: Path, kind: str, mend: str, most_bytes: int = MOST_BYTES) -> Iterator[None]:
-    """Libraries meet a damaged file with any type of error. meshio prints its complaint, and exits."""
+    """Turn whatever a library raises at a damaged file into an InputError. meshio prints its complaint, and exits."""
     require_small_file(path, most_bytes)
     try:
         if path.suffix.lower() in (".npz", ".xlsx"):

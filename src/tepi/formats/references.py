@@ -23,8 +23,9 @@ class Reference:
 def read_references(path: Path) -> list[Reference]:
     table = read_table(path, lambda headings: {"subject", "truth"} <= set(headings), "the columns subject and truth")
     rows = [dict(zip(map(plain, table.header), row)) for row in table.rows]
-    if empty := [line for line, row in zip(table.line_numbers, rows) if not (row["subject"] and row["truth"])]:
-        raise InputError(f"{path}, line {empty[0]}: subject or truth is empty. Fill it in, or remove the row.")
+    for line, row in zip(table.line_numbers, rows):
+        if not (row["subject"] and row["truth"]):
+            raise InputError(f"{path}, line {line}: subject or truth is empty. Fill it in, or remove the row.")
     if len({row["subject"] for row in rows}) < len(rows):
         raise InputError(f"{path} names a subject twice. Keep one row for each.")
     return [
@@ -37,6 +38,7 @@ def read_answer(path: Path) -> dict[str, Array]:
     with read_as(path, "a NumPy archive of numbers", "Save it with numpy.savez."), np.load(path) as archive:
         answer = dict(archive)
     count = len(answer["points"]) if answer.get("points", np.empty(0)).shape[1:] == (3,) else None
-    if unplaced := [name for name in (*PER_POINT, "points") if name in answer and answer[name].shape[:1] != (count,)]:
+    unplaced = [name for name in (*PER_POINT, "points") if name in answer and answer[name].shape[:1] != (count,)]
+    if unplaced:
         raise InputError(f"{path}: {some(unplaced)} must have one value for each row of 'points', which is n × 3.")
     return answer

@@ -1,23 +1,28 @@
 """A CARTO map, brought into the heart's frame and into step."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
 from tepi.anatomy.registration import fitted_to, motion_between, moved
 from tepi.arrays import Array
 from tepi.errors import InputError
-from tepi.formats.carto import CartoPoints, carto_mesh_file, read_carto_mesh, read_carto_points, read_point_signals
+from tepi.formats.carto import CartoPoints, read_carto_mesh, read_carto_points, read_map_signals
+from tepi.formats.carto_files import carto_mesh_file
+from tepi.formats.numbers import parse_number
 from tepi.formats.points import read_points
-from tepi.formats.tables import parse_number, plain, read_text
+from tepi.formats.tables import plain, read_text
 from tepi.inputs.sheet import Subject
+from tepi.limits import MOST_CHANNELS
 from tepi.settings import SignalSettings
 from tepi.signals.catheter import Aligned, aligned
 from tepi.signals.preparation import FEWEST_LEADS
 from tepi.surface import Surface
 
 MESH_SAMPLES, WORST_MEAN_MM, OUT_OF_CONTACT_MM = 400, 6.0, 10.0
-FARTHEST_TRAVEL_MM = 15.0
+FARTHEST_TRAVEL_MM, LEAST_LANDMARK_SPREAD_MM = 15.0, 5.0
+NAMED_POINT_SUFFIXES = ".xlsx", ".fcsv", ".json"
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class RegisteredMap:
     """Projected onto the wall."""
     gaps_mm: Array
     """How far that moved each."""
+    notes: list[str] = field(default_factory=list)
 
     @property
     def error_mm(self) -> float:
@@ -34,15 +40,12 @@ class RegisteredMap:
 
 
 def registered_map(subject: Subject, heart: Surface) -> RegisteredMap:
-    points = read_carto_points(path := subject.signals[0])
+    path = subject.signals[0]
+    points = read_carto_points(path)
     if len(points.numbers) < FEWEST_LEADS:
         raise InputError(f"{path} has too few points: {len(points.numbers)}. Export a map of at least {FEWEST_LEADS}.")
-    shape_mm = points.positions_mm
-    if (mesh_file := carto_mesh_file(path)).exists():
-        mesh = read_carto_mesh(mesh_file)
-        used = np.intersect1d(mesh.cells[0][1], np.arange(len(mesh.vertices)))
-        shape_mm = np.vstack([shape_mm, mesh.vertices[used[:: max(len(used) // MESH_SAMPLES, 1)]]])
-    positions_mm = moved(fitted_to(heart, shape_mm, start := _first_motion(subject)), points.positions_mm)
+    start = _first_motion(subject)
+    positions_mm = moved(fitted_to(heart, _chamber_mm(path, points), start), points.positions_mm)
     # From far off, closest points will lay a map on the wall any way round.
     travel_mm = np.linalg.norm(positions_mm - moved(start, points.positions_mm), axis=1).mean()
     projected_mm = heart.closest(positions_mm)[0]
@@ -53,43 +56,87 @@ def registered_map(subject: Subject, heart: Surface) -> RegisteredMap:
             f"Moved by {travel_mm:.0f} mm, they lie {found.error_mm:.0f} mm from it. "
             "Give the sheet's registration a matrix or landmarks that bring them close."
         )
-    return found
+    return _thinned(found, subject.bad_leads) if len(points.numbers) > MOST_CHANNELS else found
 
 
-def aligned_map(subject: Subject, heart: Surface, settings: SignalSettings) -> Aligned:
-    found, path = registered_map(subject, heart), subject.signals[0]
-    points = [read_point_signals(path, number, settings.alignment_lead) for number in found.points.numbers]
-    result = aligned(found.points.names, points)
-    adrift = {
-        int(n): f"{found.gaps_mm[n]:.0f} mm off the wall" for n in np.flatnonzero(found.gaps_mm > OUT_OF_CONTACT_MM)
-    }
-    return replace(result, recording=replace(result.recording, flagged=adrift | result.recording.flagged))
+def aligned_map(subject: Subject, found: RegisteredMap | Surface, settings: SignalSettings) -> Aligned:
+    """Read the signals of a registered map's points. Given the heart's surface instead, register the map first."""
+    if isinstance(found, Surface):
+        found = registered_map(subject, found)
+    signals = read_map_signals(subject.signals[0], found.points.numbers, settings.alignment_lead)
+    result = aligned(found.points.names, signals)
+    adrift = np.flatnonzero(found.gaps_mm > OUT_OF_CONTACT_MM)
+    flagged = {int(row): f"{found.gaps_mm[row]:.0f} mm off the wall" for row in adrift} | result.recording.flagged
+    return replace(result, recording=replace(result.recording, flagged=flagged, notes=found.notes))
+
+
+def _chamber_mm(path: Path, points: CartoPoints) -> Array:
+    """Return a sample of the map's points and of any mesh, by which the chamber is fitted to the wall."""
+    sample_mm = points.positions_mm[:: -(-len(points.numbers) // MOST_CHANNELS)]
+    if not carto_mesh_file(path).exists():
+        return sample_mm
+    mesh = read_carto_mesh(carto_mesh_file(path))
+    used = np.intersect1d(mesh.cells[0][1], np.arange(len(mesh.vertices)))
+    return np.vstack([sample_mm, mesh.vertices[used[:: max(len(used) // MESH_SAMPLES, 1)]]])
+
+
+def _thinned(found: RegisteredMap, bad_leads: list[str]) -> RegisteredMap:
+    """Keep an even spread of the usable points. Those in `bad_leads` stay too, to be left out by name later."""
+    listed = np.isin([plain(name) for name in found.points.names], [plain(name) for name in bad_leads])
+    usable = np.flatnonzero(~listed & (found.gaps_mm <= OUT_OF_CONTACT_MM))
+    spread = usable[evenly_spread(found.positions_mm[usable], MOST_CHANNELS - int(listed.sum()))]
+    kept = np.union1d(spread, np.flatnonzero(listed))
+    note = f"The map's {len(listed):,} points were thinned to {len(kept):,}, spread evenly over the wall."
+    return RegisteredMap(found.points.only(kept), found.positions_mm[kept], found.gaps_mm[kept], [note])
+
+
+def evenly_spread(positions_mm: Array, count: int) -> Array:
+    """Return the rows of up to `count` distinct positions, each the farthest from those before it."""
+    coordinates_mm = np.ascontiguousarray(positions_mm.T)
+    squared_gaps = np.full(len(positions_mm), np.inf)
+    rows: list[int] = []
+    while len(rows) < count and squared_gaps.any():
+        rows.append(int(np.argmax(squared_gaps)))
+        offsets_mm = coordinates_mm - coordinates_mm[:, rows[-1], None]
+        np.minimum(squared_gaps, np.einsum("ij,ij->j", offsets_mm, offsets_mm), out=squared_gaps)
+    return np.array(rows, int)
 
 
 def _first_motion(subject: Subject) -> Array:
-    if not (path := subject.registration):
+    path = subject.registration
+    if not path:
         return np.eye(4)
-    if path.suffix.lower() != ".xlsx" and "name" not in (text := read_text(path)).casefold():
-        try:
-            commas_separate = "." in text or not any(mark in text.replace(", ", "") for mark in "; \t")
-            words = text.replace(";", " ").replace(",", " " if commas_separate else ",").split()
-            motion = np.vstack([np.reshape([*map(parse_number, words)], (-1, 4))[:3], [0, 0, 0, 1]])
-            rigid = len(words) in (12, 16) and np.allclose(motion[:3, :3] @ motion[:3, :3].T, np.eye(3), atol=0.02)
-            if (
-                rigid
-                and np.isfinite(motion).all()
-                and np.linalg.det(motion) > 0
-                and not any(map(parse_number, words[12:15]))
-            ):
-                return motion
-        except ValueError:
-            pass
+    if path.suffix.lower() in NAMED_POINT_SUFFIXES or "name" in read_text(path).casefold():
+        return _motion_by_landmarks(path, subject)
+    motion = _rigid_motion(read_text(path))
+    if motion is None:
         raise InputError(f"{path} is no rigid motion. Give a 4 × 4 matrix with the shift, in mm, in its last column.")
-    in_map, in_heart = read_points(path), subject.landmarks and read_points(subject.landmarks, subject.length_unit)
-    targets = dict(zip(map(plain, in_heart.names), in_heart.positions_mm)) if in_heart else {}
-    pairs = np.array(
-        [(at, targets[plain(n)]) for n, at in zip(in_map.names, in_map.positions_mm) if plain(n) in targets]
-    )
-    if len(pairs) < 3 or np.linalg.svd(pairs[:, 0] - pairs[:, 0].mean(axis=0))[1][1] < 5:
+    return motion
+
+
+def _rigid_motion(text: str) -> Array | None:
+    """Read a 4 × 4 matrix, whose last row may be left out. Return None if it is not a rotation and a shift."""
+    commas_separate = "." in text or not any(mark in text.replace(", ", "") for mark in "; \t")
+    words = text.replace(";", " ").replace(",", " " if commas_separate else ",").split()
+    try:
+        numbers = np.array([parse_number(word) for word in words])
+    except ValueError:
+        return None
+    if len(numbers) not in (12, 16) or not np.isfinite(numbers).all() or numbers[12:15].any():
+        return None
+    motion = np.vstack([numbers[:12].reshape(3, 4), [0, 0, 0, 1]])
+    rotation = motion[:3, :3]
+    return motion if np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.linalg.det(rotation) > 0 else None
+
+
+def _motion_by_landmarks(path: Path, subject: Subject) -> Array:
+    in_map = read_points(path)
+    targets_mm = {}
+    if subject.landmarks:
+        in_heart = read_points(subject.landmarks, subject.length_unit)
+        targets_mm = dict(zip(map(plain, in_heart.names), in_heart.positions_mm))
+    shared = [row for row, name in enumerate(in_map.names) if plain(name) in targets_mm]
+    from_mm = in_map.positions_mm[shared]
+    if len(shared) < 3 or np.linalg.svd(from_mm - from_mm.mean(axis=0))[1][1] < LEAST_LANDMARK_SPREAD_MM:
         raise InputError(f"{path} needs three points, not in a line, with the same names as in the sheet's landmarks.")
-    return motion_between(pairs[:, 0], pairs[:, 1])
+    return motion_between(from_mm, np.array([targets_mm[plain(in_map.names[row])] for row in shared]))

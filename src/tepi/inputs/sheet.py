@@ -3,15 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
 
 from tepi.errors import InputError, did_you_mean, some
-from tepi.formats.companions import companion_files, is_carto
+from tepi.formats.companions import MATRIX_SUFFIXES, companion_files, is_carto
+from tepi.formats.geometry_files import is_image
+from tepi.formats.numbers import GROUPED, parse_cells, parse_number, two_readings
 from tepi.formats.reading import checksum
-from tepi.formats.tables import parse_number, plain, read_table
+from tepi.formats.tables import Table, read_table
+from tepi.inputs.headings import column_meant, column_named
 
 REQUIRED = ("subject", "heart", "signals")
 SEVERAL_FILES = ("heart", "electrodes", "signals", "lungs")
@@ -29,25 +33,51 @@ RESERVED_NAMES = (
     "sweep.tsv",
     "validation.tsv",
 )
+CARTO_UNIT, CARTO_RATE_HZ = "mv", 1000
 
 
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in re.split(r"[|,;]", text) if word.strip()]
+def _number(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str):
+        return value
+    if info.field_name == "reference_extent_percent":
+        value = value.removesuffix("%").strip()
+    # Spreadsheets separate by semicolons where a point marks thousands.
+    among_semicolons = info.context and info.context["separator"] == ";"
+    if GROUPED[","].match(value) or (among_semicolons and GROUPED["."].match(value)):
+        raise ValueError(two_readings(value).removesuffix("."))
+    return _bare_number(value)
 
 
-def _position(text: str) -> list[float]:
-    text = text.strip("()[] ")
-    words = re.split(r"[|;\s]+", text) if text.count(",") != 2 else text.split(",")
-    return [parse_number(word) for word in words]
+def _bare_number(text: str) -> float:
+    try:
+        return parse_number(text)
+    except ValueError:
+        raise ValueError("Write bare numbers, with no unit or thousands mark, or leave it empty") from None
 
 
-Number = Annotated[
-    float, BeforeValidator(lambda value: parse_number(value.removesuffix("%")) if isinstance(value, str) else value)
-]
+def _position(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str):
+        return value
+    words = re.split(r",?[|;\s]+", value.strip("()[] "))
+    if len(words) != 3:
+        words = [word.strip() for word in value.strip("()[] ").split(",")]
+    if len(words) != 3:
+        raise ValueError("Write three numbers, as in '12.5 -40 7'")
+    # Only a position in micrometres has thousands.
+    return [_number(word, info) if info.data.get("length_unit") == "um" else _bare_number(word) for word in words]
+
+
+def _words(value: Any) -> Any:
+    return [word.strip() for word in re.split(r"[|,;]", value) if word.strip()] if isinstance(value, str) else value
+
+
+def _integers(value: Any) -> Any:
+    return re.findall(r"[^\s|,;]+", value) if isinstance(value, str) else value
+
+
+Number = Annotated[float, BeforeValidator(_number)]
 Folded = BeforeValidator(lambda text: text.casefold().replace("μ", "u"))
-Words = BeforeValidator(lambda value: _words(value) if isinstance(value, str) else value)
-Position = BeforeValidator(lambda value: _position(value) if isinstance(value, str) else value)
-Integers = BeforeValidator(lambda value: re.findall(r"[^\s|,;]+", value) if isinstance(value, str) else value)
+Words, Position, Integers = BeforeValidator(_words), BeforeValidator(_position), BeforeValidator(_integers)
 Check = Literal["leads", "order", "voltage", "mirror", "position", "shape", "cables"]
 Segment = Annotated[int, Field(ge=1, le=17)]
 
@@ -99,14 +129,19 @@ class Subject(BaseModel):
         return {label: of(path) for label, path in self.files(*PATH_COLUMNS).items()}
 
     def files(self, *columns: str) -> dict[str, Path]:
-        """The files behind these columns, by a label that does not depend on their names."""
+        """Return the files behind these columns, by a label that does not depend on their names."""
         found: dict[str, Path] = {}
+        # A catheter map is both the signals and the electrodes, and has thousands of companions.
+        companions = cache(companion_files)
         for column in columns:
-            value = getattr(self, column)
-            named = value if isinstance(value, list) else [value] if value else []
-            named = [file for path in named for file in (path, *companion_files(path))]
-            found |= {f"{column}.{index + 1}" if index else column: path for index, path in enumerate(named)}
+            value = getattr(self, column) or []
+            named = value if isinstance(value, list) else [value]
+            files = [file for path in named for file in (path, *companions(path))]
+            found |= {f"{column}.{index + 1}" if index else column: path for index, path in enumerate(files)}
         return found
+
+
+COLUMNS = [name for name in Subject.model_fields if name != "extra"]
 
 
 def read_sheet(path: Path) -> list[Subject]:
@@ -119,68 +154,127 @@ def read_sheet(path: Path) -> list[Subject]:
 
 def read_rows(path: Path) -> tuple[list[Subject], list[str]]:
     """Return the good rows, and a message for each problem of each bad one. A file that is no sheet raises."""
-    table = read_table(path, lambda row: len(set(REQUIRED) & set(row)) > 1, f"the columns {', '.join(REQUIRED)}")
-    columns = [plain(heading) for heading in table.header]
-    known = [name for name in Subject.model_fields if name != "extra"]
-    for column, heading in zip(columns, table.header):
-        unused = [name for name in known if name not in columns]
-        # Passed through as a note, "bad_lead" would silently leave the bad leads in.
-        if column not in known and (hint := did_you_mean(column, unused, closeness=0.88)):
-            raise InputError(f"{path} has a column '{heading}'.{hint} If not, give it a less similar name.")
-    if missing := [name for name in REQUIRED if name not in columns]:
-        raise InputError(f"{path} has no column {some(missing)}. Add it to the header.")
-    subjects: dict[str, Subject] = {}
-    problems = []
+    table = read_table(path, _is_header, f"the columns {', '.join(REQUIRED)}")
+    columns = _columns(table)
+    subjects, problems = [], []
+    first_lines: dict[str, int] = {}
     for line, cells in zip(table.line_numbers, table.rows):
-        where = f"{path}, line {line}"
-        values: dict[str, Any] = {column: cell for column, cell in zip(columns, cells) if cell and column in known}
-        values["extra"] = {
-            head: cell for head, column, cell in zip(table.header, columns, cells) if column not in known
-        }
-        try:
-            subject = _subject(values, path.parent, where)
-        except InputError as error:
-            problems.append(str(error))
-            continue
+        typed = {column: cell for column, cell in zip(columns, cells) if column and cell}
+        extra = {heading: cell for heading, column, cell in zip(table.header, columns, cells) if not column}
+        if "subject" in typed:
+            # macOS writes an accent as a mark of its own.
+            typed["subject"] = unicodedata.normalize("NFC", typed["subject"])
+        subject, own_problems = _subject(typed, extra, table)
         # Names become folders, and some file systems ignore case.
-        if subjects.setdefault(subject.subject.casefold(), subject) is not subject:
-            problems.append(f"{where}: the subject '{subject.subject}' appears twice. Give each row its own name.")
-    return list(subjects.values()), problems
+        if "subject" in typed and first_lines.setdefault(typed["subject"].casefold(), line) != line:
+            own_problems.append(f"the subject '{typed['subject']}' appears twice. Give each row its own name.")
+        problems += [f"{path}, line {line}: {problem}" for problem in own_problems]
+        if subject and not own_problems:
+            subjects.append(subject)
+    return subjects, problems
 
 
-def _subject(values: dict[str, Any], folder: Path, where: str) -> Subject:
-    if empty := [column for column in REQUIRED if column not in values]:
-        raise InputError(f"{where}: {some(empty)} is empty. Fill it in, or remove the row.")
-    # macOS writes an accent as a mark of its own.
-    name = values["subject"] = unicodedata.normalize("NFC", values["subject"])
-    if not re.fullmatch(NAME_PATTERN, name) or name.casefold() in RESERVED_NAMES:
-        raise InputError(
-            f"{where}: '{name}' cannot name a subject's folder. Start with a letter or digit, go on with at most 99 "
+def _is_header(headings: list[str]) -> bool:
+    return len(set(REQUIRED) & set(headings)) > 1
+
+
+def _columns(table: Table) -> list[str | None]:
+    """Return the column that each heading names, or None for one that passes through."""
+    columns = [column_named(heading, COLUMNS) for heading in table.header]
+    unused = [column for column in COLUMNS if column not in columns]
+    problems = []
+    for index, (heading, column) in enumerate(zip(table.header, columns)):
+        if column and column in columns[:index]:
+            problems.append(f"has two columns for {column}. Remove one.")
+        if not column and (meant := column_meant(heading, table.column(index), unused)):
+            problems.append(f"has a column '{heading}'. Did you mean '{meant}'? If not, give it a less similar name.")
+    if missing := [column for column in REQUIRED if column in unused]:
+        problems.append(f"has no column {some(missing)}. Add it to the header.")
+    if problems:
+        raise InputError("\n".join(f"{table.path} {problem}" for problem in problems))
+    return columns
+
+
+def _subject(typed: dict[str, str], extra: dict[str, str], table: Table) -> tuple[Subject | None, list[str]]:
+    """Return a row's subject, if its cells can be read, and all its problems."""
+    problems = [f"{column} is empty. Fill it in, or remove the row." for column in REQUIRED if column not in typed]
+    name = typed.get("subject")
+    if name and (not re.fullmatch(NAME_PATTERN, name) or name.casefold() in RESERVED_NAMES):
+        problems.append(
+            f"'{name}' cannot name a subject's folder. Start with a letter or digit, go on with at most 99 "
             f"letters, digits, spaces or . _ + -, and avoid {', '.join(RESERVED_NAMES)}."
         )
-    for column in set(PATH_COLUMNS) & set(values):
-        if "\0" in values[column]:
-            raise InputError(f"{where}: {column} is not a path. Type it again.")
-        paths = [(folder / part.strip().replace("\\", "/")).resolve() for part in values[column].split("|")]
-        if len(paths) > 1 and column not in SEVERAL_FILES:
-            raise InputError(f"{where}: {column} names several files. Name one.")
-        values[column] = paths if column in SEVERAL_FILES else paths[0]
-    if any(map(is_carto, values["signals"])):
-        if len(values["signals"]) > 1:
-            raise InputError(f"{where}: a CARTO map cannot be joined to other files. Give each its own row.")
-        values["electrodes"] = values["signals"]
-    if "electrodes" not in values and "torso" not in values:
-        raise InputError(f"{where}: electrodes is empty. Only a standard ECG on a given torso can do without.")
+    paths: dict[str, list[Path]] = {}
+    values: dict[str, Any] = {column: cell for column, cell in typed.items() if column not in PATH_COLUMNS}
+    for column in PATH_COLUMNS:
+        if column in typed:
+            try:
+                paths[column] = _paths(column, typed[column], table.path.parent)
+                values[column] = paths[column] if column in SEVERAL_FILES else paths[column][0]
+            except InputError as error:
+                problems.append(str(error))
+    if any(map(is_carto, paths.get("signals", []))):
+        values["electrodes"] = paths["signals"]
+    subject = None
     try:
-        subject = Subject.model_validate(values)
+        subject = Subject.model_validate(values | {"extra": extra}, context={"separator": table.separator})
     except ValidationError as error:
-        problem = error.errors()[0]
-        column = str(problem["loc"][0])
-        mend = "Write bare numbers, or leave it empty" if problem["type"] == "value_error" else problem["msg"]
-        raise InputError(f"{where}: {column} is '{values[column]}'. {mend}.") from None
-    if subject.pacing_site and subject.rhythm not in (None, "paced", "ectopic"):
-        raise InputError(f"{where}: a pacing_site contradicts the rhythm '{subject.rhythm}'. Empty one of them.")
-    return subject
+        mends = {
+            str(problem["loc"][0]): problem["msg"].removeprefix("Value error, ")
+            for problem in error.errors()
+            if problem["type"] != "missing"
+        }
+        problems += [f"{column} is '{typed[column]}'. {mend}." for column, mend in mends.items()]
+    return subject, problems + _misplaced(typed, paths)
+
+
+def _paths(column: str, cell: str, folder: Path) -> list[Path]:
+    parts = [part.strip().replace("\\", "/") for part in cell.split("|") if part.strip()]
+    if not parts or "\0" in cell:
+        raise InputError(f"{column} is not a path. Type it again.")
+    if len(parts) > 1 and column not in SEVERAL_FILES:
+        raise InputError(f"{column} names several files. Name one.")
+    paths = [(folder / part).resolve() for part in parts]
+    if len(set(paths)) < len(paths) and column != "signals":
+        raise InputError(f"{column} names a file twice. Name each once.")
+    return paths
+
+
+def _misplaced(typed: dict[str, str], paths: dict[str, list[Path]]) -> list[str]:
+    """Find the cells that a row of this kind lacks, or would ignore. What only the files can tell is checked later."""
+    problems = []
+    signals = paths.get("signals", [])
+    if any(map(is_carto, signals)):
+        problems += _misplaced_in_a_map(typed, paths)
+    elif signals:
+        if "electrodes" not in typed and "torso" not in typed:
+            problems.append("electrodes is empty. Only a standard ECG on a given torso can do without.")
+        if "registration" in typed:
+            problems.append("registration applies only to a CARTO map. Empty it, and give all files in one frame.")
+    if signals and "signal_variable" in typed and not any(path.suffix.lower() in MATRIX_SUFFIXES for path in signals):
+        problems.append("signal_variable applies only to MATLAB, NumPy and HDF5 files. Empty it.")
+    if len(paths.get("heart", [])) > 1 and any(map(is_image, paths["heart"])):
+        problems.append("heart joins a segmentation to other files. Name one segmentation, or only surfaces.")
+    if "scar_labels" in typed and "reference_scar" not in typed:
+        problems.append("scar_labels applies only to a reference_scar. Give one, or empty scar_labels.")
+    if "pacing_site" in typed and typed.get("rhythm", "").casefold() in ("sinus", "lbbb", "rbbb"):
+        problems.append(f"a pacing_site contradicts the rhythm '{typed['rhythm']}'. Empty one of them.")
+    return problems
+
+
+def _misplaced_in_a_map(typed: dict[str, str], paths: dict[str, list[Path]]) -> list[str]:
+    problems = []
+    if len(paths["signals"]) > 1:
+        problems.append("a CARTO map cannot be joined to other files. Give each its own row.")
+    if paths.get("electrodes", paths["signals"]) != paths["signals"]:
+        problems.append("electrodes does not apply to a CARTO map, which places its own points. Empty it.")
+    # A value that a whole cohort shares is harmless where it is true.
+    if typed.get("signal_unit", CARTO_UNIT).casefold() != CARTO_UNIT:
+        problems.append("signal_unit does not apply to a CARTO map, which is calibrated in mV. Empty it.")
+    rates_hz, _ = parse_cells([typed.get("sampling_rate_hz", "")])
+    if "sampling_rate_hz" in typed and rates_hz[0] != CARTO_RATE_HZ:
+        problems.append(f"sampling_rate_hz does not apply to a CARTO map, which has {CARTO_RATE_HZ} Hz. Empty it.")
+    return problems
 
 
 def choose(subjects: list[Subject], names: list[str] | None, sheet: Path) -> list[Subject]:

@@ -25,24 +25,41 @@ class Aligned:
 
 
 def aligned(names: list[str], points: list[PointSignals]) -> Aligned:
-    def around(values: Array, centre: int, before: int, after: int) -> Array:
-        return values[np.clip(np.arange(centre - before, centre + after), 0, len(values) - 1), None]
+    shifts, correlations = _shifts(points)
+    kept = correlations >= LEAST_CORRELATION
+    signals_mv = np.hstack(
+        [_around(point.unipolar_mv, point.annotation + shift, BEFORE, AFTER) for point, shift in zip(points, shifts)]
+    )
+    near_mv = signals_mv[: 2 * BEFORE, kept if kept.any() else ~kept]
+    onset = round(find_timing(near_mv - near_mv.mean(axis=1, keepdims=True), STEP_MS).qrs_onset_ms / STEP_MS)
+    flagged = {
+        int(row): f"its beat correlates only {correlations[row]:.2f} with the others" for row in np.flatnonzero(~kept)
+    }
+    start = max(onset - LEAD_IN, 0)
+    return Aligned(Recording(signals_mv[start:], STEP_MS, (start - BEFORE) * STEP_MS, names, flagged), shifts * STEP_MS)
 
-    stretches = [around(p.surface_mv, p.annotation, *[HALF_QRS + LARGEST_SHIFT] * 2) for p in points]
+
+def _shifts(points: list[PointSignals]) -> tuple[Array, Array]:
+    """Return how many samples late each point's beat is, and its correlation with the commonest beat."""
+    reach = HALF_QRS + LARGEST_SHIFT
+    stretches = [_around(point.surface_mv, point.annotation, reach, reach) for point in points]
 
     def fits(template: Array) -> Array:
         return np.array([best_shift(template, stretch) for stretch in stretches])
 
     candidates = stretches[:: max(len(points) // TEMPLATE_CANDIDATES, 1)]
     tried = [fits(stretch[LARGEST_SHIFT:-LARGEST_SHIFT]) for stretch in candidates]
-    first = max(tried, key=lambda found: np.sum(found[:, 1] * (found[:, 1] >= LEAST_CORRELATION)))
+    best = max(tried, key=lambda found: np.sum(found[:, 1], where=found[:, 1] >= LEAST_CORRELATION))
     # The mean of the beats that matched is a cleaner template than any one of them.
-    matched = [s[int(at) :][: 2 * HALF_QRS] for s, (at, alike) in zip(stretches, first) if alike >= LEAST_CORRELATION]
-    places, alike = fits(np.mean(matched or stretches[:1], axis=0)[: 2 * HALF_QRS]).T
-    shifts, kept = places.astype(int) - LARGEST_SHIFT, alike >= LEAST_CORRELATION
-    signals_mv = np.hstack([around(p.unipolar_mv, p.annotation + s, BEFORE, AFTER) for p, s in zip(points, shifts)])
-    near_mv = signals_mv[: 2 * BEFORE, kept if kept.any() else ~kept]
-    onset = round(find_timing(near_mv - near_mv.mean(axis=1, keepdims=True), STEP_MS).qrs_onset_ms / STEP_MS)
-    flagged = {int(n): f"its beat correlates only {alike[n]:.2f} with the others" for n in np.flatnonzero(~kept)}
-    start = max(onset - LEAD_IN, 0)
-    return Aligned(Recording(signals_mv[start:], STEP_MS, (start - BEFORE) * STEP_MS, names, flagged), shifts * STEP_MS)
+    matched = [
+        stretch[int(place) :][: 2 * HALF_QRS]
+        for stretch, (place, correlation) in zip(stretches, best)
+        if correlation >= LEAST_CORRELATION
+    ]
+    places, correlations = fits(np.mean(matched or stretches[:1], axis=0)[: 2 * HALF_QRS]).T
+    return places.astype(int) - LARGEST_SHIFT, correlations
+
+
+def _around(values: Array, centre: int, before: int, after: int) -> Array:
+    """Return a stretch as a column, repeating the first or last value beyond the ends."""
+    return values[np.clip(np.arange(centre - before, centre + after), 0, len(values) - 1), None]
