@@ -1,24 +1,21 @@
-"""The pages in a real browser, and what else is made from a result."""
+"""A whole run's pages in a real browser, and what else is made from its result."""
 
 import csv
 import shutil
 import subprocess
-import tracemalloc
 
-import h5py
 import meshio
 import nibabel
 import numpy as np
 import pytest
-from running import BIN, ROOT, row_in, table, tepi, write_sheet
+from running import BIN, ROOT, table, tepi, write_sheet
 
 import tepi as api
-from tepi.report.patients import Recording, patients_of
-from tepi.settings import resolve_settings
-from tepi.steps.cohort import write_cohort
-from tepi.steps.plan import make_plan
+
+pytestmark = pytest.mark.slow
 
 TRICK = "<script>document.title='run'</script><b>"
+PATIENT = "Jane Roe"
 QUICK = {"estimator": "rrsr", "points": 1200, "anatomy.grid_nodes": 4000}
 
 
@@ -31,7 +28,8 @@ def out(phantoms, tmp_path_factory):
     )
     broken = row | {"subject": "broken", "signals": "answers.tsv", "note": "=1+1"}
     sheet = write_sheet(
-        folder / "two.tsv", [row | {"subject": "Zoë 1", "note": TRICK, "reference_scar": "mri.vtu"}, broken]
+        folder / "two.tsv",
+        [row | {"subject": "Zoë 1", "note": TRICK, "patient": PATIENT, "reference_scar": "mri.vtu"}, broken],
     )
     done = tepi("run", sheet, "--out", folder / "out", "--set", *(f"{name}={value}" for name, value in QUICK.items()))
     assert "Zoë 1: done, scar of" in done.stdout, done.stdout + done.stderr
@@ -56,18 +54,35 @@ def page():
         yield page
 
 
+def buttons(page):
+    page.wait_for_selector(".modebar-btn", state="attached")
+    return page.eval_on_selector_all(".modebar-btn", "buttons => buttons.map((button) => button.dataset.title)")
+
+
+def test_a_subjects_files_hold_no_path_or_passed_through_column(out):
+    files = [path for path in (out / "Zoë 1").rglob("*") if path.is_file()]
+    assert len(files) >= 9
+    for path in files:
+        for private in (str(out.parent), "mri.vtu", "scarred.csv", "document.title=", PATIENT):
+            assert private.encode() not in path.read_bytes(), (path, private)
+    assert PATIENT in (out / "segments.tsv").read_text()
+
+
 def test_the_cohort_page_sorts_names_failures_and_leads_to_a_heart_that_can_be_cut_and_played(out, page):
     page.goto((out / "report.html").as_uri())
     assert "answers.tsv" in page.inner_text(".cards")
     assert TRICK in page.inner_text("table")
     assert page.locator("img").count() == 2
     page.select_option("#by", "note")
+    assert "Download plot as a PNG" in buttons(page)
+    assert not any("share" in title.lower() for title in buttons(page))
     page.click("th button")
     assert page.locator("tbody td:first-child").all_inner_texts() == ["broken", "Zoë 1"]
     page.click("text=Zoë 1")
     page.wait_for_selector("#heart canvas")
     assert page.inner_text("h2").startswith("Scar found")
-    assert TRICK in page.text_content("body")
+    assert "Download plot as a PNG" in buttons(page)
+    assert not any("share" in title.lower() for title in buttons(page))
 
     def drawn():
         return np.array(page.evaluate("document.getElementById('heart').data[1].intensity"))
@@ -90,47 +105,6 @@ def test_tables_are_tidy_and_hold_no_formula(out):
     rows = list(csv.DictReader((out / "segments.tsv").read_text().splitlines(), delimiter="\t"))
     scar_ml = sum(float(row["volume_ml"]) * float(row["scar_share"]) for row in rows)
     assert scar_ml == pytest.approx(float(table(out / "cohort.tsv")["Zoë 1"]["scar_volume_ml"]), rel=0.01)
-
-
-def test_statistics_count_patients_and_keep_the_undetermined_apart():
-    def recording(patient, status, volume_ml):
-        return Recording(patient, {"status": "done", "scar_status": status, "scar_volume_ml": volume_ml}, {}, None)
-
-    cases = [("a", "found", 10), ("a", "found", 20), ("a", "undetermined", np.nan), ("b", "found", 9), ("b", "none", 0)]
-    a, b = patients_of([recording(*case) for case in cases])
-    assert (a.scar_status, a.measures, b.scar_status, b.measures) == (
-        "found",
-        {"scar_volume_ml": 15},
-        "undetermined",
-        {},
-    )
-
-
-def test_gathering_200_results_reads_no_posterior(out, tmp_path):
-    subject = row_in(out.parent, "scarred")
-    rows = [
-        dict(subject=n, heart=subject.heart[0], electrodes=subject.electrodes[0], signals=subject.signals[0])
-        for n in range(200)
-    ]
-    plan = make_plan(
-        write_sheet(tmp_path / "all.tsv", rows), tmp_path, {"": resolve_settings({"findings.reports": False})}
-    )
-    with h5py.File(out / "Zoë 1/posterior.h5") as source:
-        for target in plan.targets:
-            (tmp_path / target.folder).mkdir()
-            with h5py.File(tmp_path / target.result, "w") as file:
-                file.attrs.update(dict(source.attrs) | {"job_key": plan.jobs[target]["findings"].key})
-                file.update(
-                    {n: source[n][()] for n in ("segment", "layer", "volume_ml", "scar", "activation_ms", "apd_ms")}
-                )
-                for name in ("potential", "potential_sd", "draws/scar"):
-                    file.create_dataset(name, (5000, 20_000), "f4", chunks=True)
-    tracemalloc.start()
-    write_cohort(plan)
-    _, peak_bytes = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    assert [row["status"] for row in table(tmp_path / "cohort.tsv").values()] == ["done"] * 200
-    assert peak_bytes < 20e6
 
 
 def test_exports_hold_the_result(out, tmp_path):

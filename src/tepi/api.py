@@ -1,65 +1,97 @@
 """TEPI from Python, in this process and without Snakemake. docs/python.md has examples."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
 from tepi import pipeline as stages
-from tepi.arrays import Array
-from tepi.errors import InputError, TepiError, did_you_mean, some
+from tepi.errors import InputError, TepiError, some
 from tepi.inputs.sheet import Subject, choose, read_sheet
 from tepi.parallel.backend import Backend
 from tepi.parallel.device import CPU
 from tepi.parallel.gpu import open_gpu
 from tepi.report.subject_page import figures_for, write_subject_page
-from tepi.results.files import Stored, read_result, write_posterior
+from tepi.results.files import read_result, write_result
+from tepi.results.result import Result as StoredResult
 from tepi.settings import resolve_settings
 
 __all__ = ["InputError", "Result", "TepiError", "load_subject", "open_result", "reconstruct"]
 
 
-@dataclass(frozen=True, repr=False)
-class Result:
-    """The contents of posterior.h5, under the names that docs/outputs.md gives."""
+class Result(StoredResult):
+    """The contents of posterior.h5, under the names that docs/outputs.md gives.
 
-    datasets: dict[str, Array]
-    attributes: dict[str, Any]
+    `result[name]` looks among both the datasets and the attributes.
 
-    def __getitem__(self, name: str) -> Any:
-        if name not in (everything := self._stored):
-            raise KeyError(f"The result has no '{name}'.{did_you_mean(name, everything)}")
-        return everything[name]
-
-    def __repr__(self) -> str:
-        return f"<Result of {self['subject']} by {self['estimator']}: scar {self['scar_status']}>"
+    Args:
+        datasets: The arrays, by their paths in the file.
+        attributes: The single values.
+    """
 
     def plot(self, figure: str = "bulls-eye") -> Figure:
-        """One of the report's figures, by its file's name."""
-        if figure not in (figures := figures_for(self._stored)):
+        """Draw one of the report's figures.
+
+        Args:
+            figure: `bulls-eye`, `slices`, `signals`, `action-potentials`, `geometry` or `references`.
+
+        Raises:
+            InputError: This result cannot have that figure.
+        """
+        figures = figures_for(self)
+        if figure not in figures:
             raise InputError(f"There is no figure '{figure}'. This result has {some(figures, len(figures))}.")
         return figures[figure]()
 
     def save(self, path: str | Path) -> None:
-        write_posterior(Path(path), self.datasets, self.attributes)
+        """Write the result as HDF5, without the paths and sheet's columns that earlier versions stored.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            InputError: Something that TEPI did not write is in the way.
+        """
+        write_result(Path(path), self)
 
     def write_report(self, folder: str | Path) -> Path:
-        """Writes report.html and figures/ in the folder, and returns the page's path."""
-        return write_subject_page(Path(folder), self._stored)
+        """Write report.html and figures/, and return the page's path.
 
-    @property
-    def _stored(self) -> Stored:
-        return self.attributes | self.datasets
+        Args:
+            folder: Where they go. It is made if need be.
+
+        Raises:
+            InputError: Something that TEPI did not write is in the way.
+        """
+        return write_subject_page(Path(folder), self)
 
 
 def load_subject(sheet: str | Path, name: str) -> Subject:
+    """Read one row of a sheet, for `reconstruct`.
+
+    Args:
+        sheet: The table of subjects that docs/inputs.md describes.
+        name: The row's `subject`.
+
+    Raises:
+        InputError: The sheet cannot be used, or has no such subject.
+    """
     return choose(read_sheet(Path(sheet)), [name], Path(sheet))[0]
 
 
 def reconstruct(subject: Subject, settings: Mapping[str, Any] | None = None, *, gpu: bool = False) -> Result:
-    """`settings` are changes from the defaults, such as {"estimator": "rrsr", "filter.rank": 96}."""
+    """Estimate one subject's action potentials and scar.
+
+    Args:
+        subject: A row from `load_subject`.
+        settings: Changes from the defaults, with dotted or nested names, such as {"filter.rank": 96}.
+        gpu: Whether to run the estimator on the GPU.
+
+    Raises:
+        InputError: A file or setting cannot be used.
+        TepiError: The estimator failed.
+    """
     chosen, backend = resolve_settings(dict(settings or {})), Backend(open_gpu() if gpu else CPU)
     beat, heart = stages.signals(subject, chosen), stages.anatomy(subject, chosen)
     field = stages.transfer(subject, chosen, heart)
@@ -69,5 +101,13 @@ def reconstruct(subject: Subject, settings: Mapping[str, Any] | None = None, *, 
 
 
 def open_result(path: str | Path) -> Result:
-    """A posterior.h5, or the subject's folder that holds it."""
-    return Result(*read_result(Path(path)))
+    """Read a result of any released version, whole and just as it was stored.
+
+    Args:
+        path: A posterior.h5, or the subject's folder that holds it.
+
+    Raises:
+        InputError: It is no result, or is from a newer version.
+    """
+    stored = read_result(Path(path))
+    return Result(stored.datasets, stored.attributes)

@@ -1,4 +1,4 @@
-"""A result beside the references that its sheet row names, by the measures of both papers."""
+"""The references that a sheet's row names, handed to the scorer, and broken down by surface as the papers do."""
 
 import itertools
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from scipy.spatial import KDTree
 from tepi.anatomy.heart import Tissue
 from tepi.arrays import Array
 from tepi.evaluation import physionet
+from tepi.evaluation.agreement import agreement
+from tepi.evaluation.measures import on_same_clock, overlap, silent_as_last
 from tepi.evaluation.regions import infarct_summary, scar_layout
 from tepi.posterior import Findings
 
@@ -18,6 +20,7 @@ SCAR_BELOW_MV = 1.5
 MAPPED_WITHIN_MM = 10.0
 SURFACES = "epi", "lv_endo", "rv_endo"
 FEWEST_TIMES = 3
+OF_SCAR = "dice", "sensitivity", "specificity", "segment_overlap"
 
 
 @dataclass(frozen=True)
@@ -31,58 +34,35 @@ class References:
     segments: list[int]
     extent_percent: float | None
     centroid_segments: list[int]
+    scar_samples: tuple[Array, Array] | None = None
+    """The positions in mm and the mask, where the scar was given as bare points through the wall."""
 
 
 def compare(
     cloud: Tissue, found: Findings, infarct: dict[str, Any], given: References
 ) -> tuple[dict[str, Array], dict[str, float]]:
-    """Datasets and attributes. An undetermined scar is compared with nothing."""
+    """Return the datasets and the attributes. An undetermined scar is compared with nothing."""
+    decided = found.scar_status != "undetermined"
     datasets: dict[str, Array] = {}
-    measures: dict[str, Any] = {}
-    scars = {"tepi": found.scar} if (decided := found.scar_status != "undetermined") else {}
-    depths_mm = np.array([cloud.wall.to_epicardium_mm, cloud.wall.to_lv_mm, cloud.wall.to_rv_mm])
-    segments, extent_percent, centroids = given.segments, given.extent_percent, given.centroid_segments
-    if (true := given.scar) is not None:
-        scars["mri"], own = true, infarct_summary(cloud, true, np.ones(len(true)))
-        datasets |= {"scar": true} | scar_layout(cloud, true)
-        measures["scar_volume_ml"] = cloud.volume_ml[true].sum()
-        segments, centroids = segments or own["segments"], centroids or [own["centroid_segment"]]
-        extent_percent = own["extent_percent"] if extent_percent is None else extent_percent
-        if decided:
-            both_ml, neither_ml = cloud.volume_ml @ (true & found.scar), cloud.volume_ml @ (~true & ~found.scar)
-            measures["sensitivity"] = _ratio(both_ml, measures["scar_volume_ml"])
-            measures["specificity"] = _ratio(neither_ml, cloud.volume_ml[~true].sum())
-            measures["dice"] = _ratio(2 * both_ml, measures["scar_volume_ml"] + cloud.volume_ml[found.scar].sum())
+    scars = {"tepi": found.scar} if decided else {}
+    segments, extent_percent, centroids = _stated_infarct(cloud, given)
+    measures = _scored(cloud, found, given, segments)
+    if given.scar is not None:
+        scars["mri"] = given.scar
+        datasets |= {"scar": given.scar} | scar_layout(cloud, given.scar)
+        measures["scar_volume_ml"] = cloud.volume_ml[given.scar].sum()
     if given.voltage:
-        datasets |= {"voltage_position_mm": given.voltage[0], "voltage_mv": given.voltage[1]}
-    for index, surface in enumerate(SURFACES):
-        on_it = (depths_mm.argmin(axis=0) == index) & (depths_mm[index] < cloud.spacing_mm)
-        maps, extents = dict(scars), dict.fromkeys(scars, on_it)
-        if given.voltage and (own_points := _surface_of(cloud, depths_mm, given.voltage[0]) == index).any():
-            gaps_mm, nearest = KDTree(given.voltage[0][own_points]).query(cloud.points_mm)
-            maps["voltage"] = given.voltage[1][own_points][nearest] < SCAR_BELOW_MV
-            extents["voltage"] = on_it & (gaps_mm < MAPPED_WITHIN_MM)
-        for one, other in itertools.combinations(maps, 2):
-            weights = cloud.volume_ml * (extents[one] & extents[other])
-            shared = _ratio(weights @ (maps[one] & maps[other]), weights @ (maps[one] | maps[other]))
-            measures[f"consistency_{one}_{other}_{surface}"] = shared
+        datasets["voltage_position_mm"], datasets["voltage_mv"] = given.voltage
+    measures |= _consistency(cloud, scars, given.voltage)
     if given.activation:
         positions_mm, measured_ms = given.activation
-        nearest, face = KDTree(cloud.points_mm).query(positions_mm)[1], _surface_of(cloud, depths_mm, positions_mm)
-        found_ms = np.nan_to_num(found.activation_ms, nan=np.nanmax(found.activation_ms))[nearest]
-        # The two clocks have different zeros.
-        measured_ms = measured_ms + np.median(found_ms - measured_ms)
+        _, nearest = KDTree(cloud.points_mm).query(positions_mm)
+        found_ms = silent_as_last(found.activation_ms)[nearest]
+        measured_ms = on_same_clock(measured_ms, found_ms)
         datasets |= {"activation_position_mm": positions_mm, "measured_ms": measured_ms, "found_ms": found_ms}
-        for suffix, chosen in (("", face >= 0), *((f"_{name}", face == n) for n, name in enumerate(SURFACES))):
-            if chosen.sum() >= FEWEST_TIMES:
-                errors = activation_errors(measured_ms[chosen], found_ms[chosen])
-                measures |= {f"activation_{name}{suffix}": value for name, value in errors.items()}
-    if given.pacing_site_mm:
-        measures["origin_error_mm"] = np.linalg.norm(found.origin_mm - given.pacing_site_mm)
+        measures |= _activation_by_surface(measured_ms, found_ms, _surface_of(cloud, positions_mm))
     if decided and extent_percent is not None:
         measures["extent_discrepancy"] = physionet.extent_discrepancy(infarct["extent_percent"], extent_percent)
-    if decided and segments and cloud.segment.any():
-        measures["segment_overlap"] = physionet.segment_overlap(infarct["segments"], segments)
     if decided and any(centroids) and infarct["centroid_segment"]:
         measures["centroid_distance"] = physionet.centroid_distance(infarct["centroid_segment"], centroids)
     return (
@@ -106,10 +86,72 @@ def activation_errors(measured_ms: Array, found_ms: Array) -> dict[str, float]:
         }
 
 
-def _surface_of(cloud: Tissue, depths_mm: Array, positions_mm: Array) -> Array:
-    """The face that the tissue nearest to each position lies nearest to."""
-    return depths_mm[:, KDTree(cloud.points_mm).query(positions_mm)[1]].argmin(axis=0)
+def _stated_infarct(cloud: Tissue, given: References) -> tuple[list[int], float | None, list[int]]:
+    """Return the segments, extent and centroids that the sheet states, or else those of its reference scar."""
+    if given.scar is None:
+        return given.segments, given.extent_percent, given.centroid_segments
+    own = infarct_summary(cloud, given.scar, np.ones(len(given.scar)))
+    extent_percent = own["extent_percent"] if given.extent_percent is None else given.extent_percent
+    return given.segments or own["segments"], extent_percent, given.centroid_segments or [own["centroid_segment"]]
 
 
-def _ratio(part: Any, whole: Any) -> float:
-    return part / whole if whole else np.nan
+def _scored(cloud: Tissue, found: Findings, given: References, segments: list[int]) -> dict[str, float]:
+    answer: dict[str, Array] = {}
+    if given.scar_samples:
+        answer["points"], answer["scar"] = given.scar_samples
+    elif given.scar is not None:
+        # An image or a mesh fills space, so the cloud's points sample it, each for its own volume.
+        answer = {"points": cloud.points_mm, "scar": given.scar, "sample_weight": cloud.volume_ml}
+    if segments and cloud.segment.any():
+        answer["scar_segments"] = np.array(segments)
+    if given.pacing_site_mm:
+        answer["origin"] = np.array(given.pacing_site_mm)
+    maps = {"points_mm": cloud.points_mm, "volume_ml": cloud.volume_ml, "segment": cloud.segment}
+    scores = agreement(
+        answer, maps | {"scar": found.scar, "scar_status": found.scar_status, "origin_mm": found.origin_mm}
+    )
+    measures = {}
+    if "origin_mm" in scores:
+        measures["origin_error_mm"] = scores["origin_mm"]
+    if found.scar_status != "undetermined":
+        measures |= {name: scores[name] for name in OF_SCAR if name in scores}
+    return measures
+
+
+def _consistency(cloud: Tissue, scars: dict[str, Array], voltage: tuple[Array, Array] | None) -> dict[str, float]:
+    """Return the overlap over the union of each pair of scars, on each surface."""
+    depths_mm, measures = _depths_mm(cloud), {}
+    for index, surface in enumerate(SURFACES):
+        on_it = (depths_mm.argmin(axis=0) == index) & (depths_mm[index] < cloud.spacing_mm)
+        maps, extents = dict(scars), dict.fromkeys(scars, on_it)
+        if voltage:
+            positions_mm, voltage_mv = voltage
+            own = _surface_of(cloud, positions_mm) == index
+            if own.any():
+                gaps_mm, nearest = KDTree(positions_mm[own]).query(cloud.points_mm)
+                maps["voltage"] = voltage_mv[own][nearest] < SCAR_BELOW_MV
+                extents["voltage"] = on_it & (gaps_mm < MAPPED_WITHIN_MM)
+        for one, other in itertools.combinations(maps, 2):
+            weights = cloud.volume_ml * (extents[one] & extents[other])
+            measures[f"consistency_{one}_{other}_{surface}"] = overlap(maps[one], maps[other], weights)["jaccard"]
+    return measures
+
+
+def _activation_by_surface(measured_ms: Array, found_ms: Array, surface: Array) -> dict[str, float]:
+    groups = {"": np.ones(len(surface), bool)} | {f"_{name}": surface == index for index, name in enumerate(SURFACES)}
+    measures = {}
+    for suffix, chosen in groups.items():
+        if chosen.sum() >= FEWEST_TIMES:
+            errors = activation_errors(measured_ms[chosen], found_ms[chosen])
+            measures |= {f"activation_{name}{suffix}": value for name, value in errors.items()}
+    return measures
+
+
+def _depths_mm(cloud: Tissue) -> Array:
+    return np.array([cloud.wall.to_epicardium_mm, cloud.wall.to_lv_mm, cloud.wall.to_rv_mm])
+
+
+def _surface_of(cloud: Tissue, positions_mm: Array) -> Array:
+    """Return the index of the surface that is closest to the tissue nearest each position."""
+    _, nearest = KDTree(cloud.points_mm).query(positions_mm)
+    return _depths_mm(cloud)[:, nearest].argmin(axis=0)

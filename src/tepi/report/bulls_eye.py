@@ -11,7 +11,7 @@ from tepi.anatomy.segments import BULLS_EYE
 from tepi.arrays import Array
 from tepi.evaluation.regions import LAYERS, LV_SEGMENTS, region_means
 from tepi.report.style import INK, Map, maps_in, new_figure, scale_for
-from tepi.results.files import Stored
+from tepi.results.result import Result
 
 SIDES = {"Anterior": 90, "Septal": 180, "Inferior": 270, "Lateral": 0}
 SCAR_SHARE = Map("Scar (% of the region)", "magma_r", (0, 100))
@@ -25,7 +25,8 @@ def draw_bulls_eye(plot: Any, by_region: Array, shown: Map) -> None:
         for layer, colour in enumerate(scale.to_rgba(np.ma.masked_invalid(by_region[segment - 1]))):
             plot.add_patch(Wedge((0, 0), ring + (layer + 1) / LAYERS, start, end, width=1 / LAYERS, color=colour, lw=0))
         plot.add_patch(Wedge((0, 0), ring + 1, start, end, width=1 if ring else None, fill=False, color=INK, lw=0.9))
-        where = (ring + 0.5) * bool(ring) * np.exp(1j * np.radians(180 - middle_deg))
+        radius = ring + 0.5 if ring else 0
+        where = radius * np.exp(1j * np.radians(180 - middle_deg))
         outline = [withStroke(linewidth=2.2, foreground="white")]
         plot.text(where.real, where.imag, segment, ha="center", va="center", size=9, color=INK, path_effects=outline)
     for side, angle_deg in SIDES.items():
@@ -43,16 +44,16 @@ def bulls_eyes(panels: list[tuple[Array, Map]]) -> Figure:
     return figure
 
 
-def by_region(result: Stored, values: Array) -> Array:
+def by_region(result: Result, values: Array) -> Array:
     return region_means(result["segment"], result["layer"], result["volume_ml"], values)
 
 
-def subject_bulls_eyes(result: Stored) -> Figure:
+def subject_bulls_eyes(result: Result) -> Figure:
     panels = [
         (by_region(result, result[n]), shown)
         for n, shown in maps_in(result).items()
         if n in ("activation_ms", "apd_ms")
     ]
-    if result["scar_status"] != "undetermined":
+    if result.is_decided:
         panels.insert(0, (100 * by_region(result, result["scar"]), SCAR_SHARE))
     return bulls_eyes(panels)

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from tepi.arrays import Array
 from tepi.report.style import ACCENT, INK, literal, new_figure
-from tepi.results.files import Stored
+from tepi.results.result import Result
 from tepi.surface import Surface
 
 VIEWS = (0, 2, 1), (1, 2, 0), (0, 1, 2)
@@ -18,7 +18,9 @@ def three_views(heart: Surface, torso: Surface | None, electrodes_mm: Array, nam
     figure = new_figure(12.5, 4.8)
     parts = [(torso, (0.55, 0.65, 0.75), 0.13), (heart, (0.85, 0.42, 0.42), 1.0)]
     meshes = [
-        (s.with_about(min(DRAWN_VERTICES, len(s.vertices_mm))).mesh, tint, alpha) for s, tint, alpha in parts if s
+        (surface.with_about(min(DRAWN_VERTICES, len(surface.vertices_mm))).mesh, colour, opacity)
+        for surface, colour, opacity in parts
+        if surface
     ]
     for plot, (across, up, depth) in zip(figure.subplots(1, 3), VIEWS):
         for mesh, colour, opacity in meshes:
@@ -30,8 +32,9 @@ def three_views(heart: Surface, torso: Surface | None, electrodes_mm: Array, nam
         for chosen, marker, ink, label in ((used, ".", INK, "Electrode"), (~used, "x", ACCENT, "Left out")):
             if chosen.any():
                 plot.plot(*electrodes_mm[chosen][:, [across, up]].T, marker, color=ink, ms=5, label=label)
-        for name, at_mm in zip(names, electrodes_mm) if len(names) <= MOST_NAMED else ():
-            plot.annotate(literal(name), at_mm[[across, up]], (3, 3), textcoords="offset points", size=7)
+        if len(names) <= MOST_NAMED:
+            for name, at_mm in zip(names, electrodes_mm):
+                plot.annotate(literal(name), at_mm[[across, up]], (3, 3), textcoords="offset points", size=7)
         plot.autoscale_view()
         plot.set(xlabel=f"{'xyz'[across]} (mm)", ylabel=f"{'xyz'[up]} (mm)", aspect="equal", adjustable="datalim")
     if len(names):
@@ -39,12 +42,8 @@ def three_views(heart: Surface, torso: Surface | None, electrodes_mm: Array, nam
     return figure
 
 
-def result_geometry(result: Stored) -> Figure:
-    heart, torso = (
-        Surface(result[f"{n}/vertices_mm"], result[f"{n}/faces"]) if f"{n}/faces" in result else None
-        for n in ("heart", "torso")
-    )
-    assert heart
-    return three_views(
-        heart, torso, result["leads/position_mm"], [*result["leads/name"]], np.ones(len(result["leads/name"]), bool)
-    )
+def result_geometry(result: Result) -> Figure:
+    heart = Surface(result["heart/vertices_mm"], result["heart/faces"])
+    torso = Surface(result["torso/vertices_mm"], result["torso/faces"]) if "torso/faces" in result else None
+    names = list(result["leads/name"])
+    return three_views(heart, torso, result["leads/position_mm"], names, np.ones(len(names), bool))

@@ -1,6 +1,5 @@
 """What every figure shares: the maps with their units and colours, and how a figure is saved."""
 
-import base64
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -12,7 +11,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from tepi.formats.atomic import write_bytes
-from tepi.results.files import Stored
+from tepi.formats.ownership import MARK, require_replaceable
+from tepi.results.result import Result
 
 NO_VALUE, INK, ACCENT = "#b8b8b8", "#20242a", "#d1495b"
 DPI = 130
@@ -37,13 +37,12 @@ MAPS = {
 }
 
 
-def maps_in(result: Stored) -> dict[str, Map]:
+def maps_in(result: Result) -> dict[str, Map]:
     shown = {name: own for name, own in MAPS.items() if name in result and np.isfinite(result[name]).any()}
-    # The papers' filters give only a score, and an undetermined scar is never drawn.
-    if result["estimator"] != "ensemble":
+    if not result.has_draws:
         shown["scar_probability"] = Map("Scar score (0 to 1)", "magma_r", (0, 1))
-    if result["scar_status"] == "undetermined":
-        del shown["scar_probability"]
+    if not result.is_decided:
+        shown.pop("scar_probability", None)
     return shown
 
 
@@ -56,14 +55,22 @@ def new_figure(width_in: float, height_in: float) -> Figure:
     return Figure((width_in, height_in), layout="constrained")
 
 
-def saved(figure: Figure, path: Path) -> str:
-    """Save the figure, and return it as an address that a page can hold."""
-    figure.savefig(content := BytesIO(), format=path.suffix[1:], dpi=DPI)
-    write_bytes(path, content.getbuffer())
-    kind = "svg+xml" if path.suffix == ".svg" else "png"
-    return f"data:image/{kind};base64,{base64.b64encode(content.getbuffer()).decode()}"
+def rendered(figure: Figure, name: str) -> bytes:
+    """Return the figure as a PNG or SVG file, by the ending of its name, marked as TEPI's."""
+    content = BytesIO()
+    if name.endswith(".svg"):
+        figure.savefig(content, format="svg", dpi=DPI, metadata={"Creator": MARK, "Date": None})
+    else:
+        figure.savefig(content, format="png", dpi=DPI, metadata={"Software": MARK})
+    return content.getvalue()
+
+
+def saved(figure: Figure, path: Path) -> None:
+    """Save a figure that belongs to no page."""
+    require_replaceable(path)
+    write_bytes(path, rendered(figure, path.name))
 
 
 def literal(text: str) -> str:
-    """Matplotlib would read what lies between dollar signs as mathematics."""
+    """Escape dollar signs, between which Matplotlib would read mathematics."""
     return text.replace("$", r"\$")

@@ -1,7 +1,6 @@
 """The report on one recording."""
 
 import base64
-import json
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -18,12 +17,13 @@ from tepi.evaluation.regions import infarcted_segments
 from tepi.report.agreement import against_references, has_references
 from tepi.report.bulls_eye import subject_bulls_eyes
 from tepi.report.geometry import result_geometry
-from tepi.report.page import FIGURES, write_page
+from tepi.report.page import write_page
 from tepi.report.slices import short_axis_slices
-from tepi.report.style import Map, maps_in, saved, scale_for
+from tepi.report.style import Map, maps_in, scale_for
 from tepi.report.traces import LAYER_NAMES, action_potentials, recorded_and_predicted
 from tepi.report.wall_volume import WallVolume, wall_volume
-from tepi.results.files import Stored
+from tepi.results.folder import SUBJECT_FIGURES
+from tepi.results.result import Result
 from tepi.settings import flattened
 
 POTENTIAL = Map("Action potential (0 rest, 1 peak)", "inferno", (0, 1))
@@ -32,10 +32,11 @@ SHOWN_VERTICES, MOST_FRAME_BYTES = 9000, 1_500_000
 LEVELS = 254
 
 
-def figures_for(result: Stored, wall: Callable[[], WallVolume] | None = None) -> dict[str, Callable[[], Figure]]:
+def figures_for(result: Result, wall: Callable[[], WallVolume] | None = None) -> dict[str, Callable[[], Figure]]:
+    """Return a function that draws each figure which this result can have."""
     wall = wall or partial(wall_volume, result)
     figures = {
-        "bulls-eye": partial(subject_bulls_eyes, result) if result["segment"].any() else None,
+        "bulls-eye": partial(subject_bulls_eyes, result) if result.has_segments else None,
         "slices": lambda: short_axis_slices(result, wall()),
         "signals": partial(recorded_and_predicted, result),
         "action-potentials": partial(action_potentials, result),
@@ -45,40 +46,42 @@ def figures_for(result: Stored, wall: Callable[[], WallVolume] | None = None) ->
     return {name: draw for name, draw in figures.items() if draw}
 
 
-def write_subject_page(folder: Path, result: Stored) -> Path:
+def write_subject_page(folder: Path, result: Result) -> Path:
+    """Write report.html and its figures, and return the page's path."""
+    if isinstance(result, dict):
+        result = Result({}, result)
     wall = cache(partial(wall_volume, result))
-    figures = {}
-    for name in ("bulls-eye.svg", "references.png"):
-        (folder / FIGURES / name).unlink(missing_ok=True)
-    for name, draw in figures_for(result, wall).items():
-        figures[name] = saved(draw(), folder / FIGURES / f"{name}.{'svg' if name == 'bulls-eye' else 'png'}")
-    origin = int(np.linalg.norm(result["points_mm"] - result["origin_mm"], axis=1).argmin())
-    segment = result["segment"][origin]
+    figures = {name: (SUBJECT_FIGURES[name], draw) for name, draw in figures_for(result, wall).items()}
     segments = infarcted_segments(result["segment"], result["volume_ml"], result["scar"])
-    return write_page(
-        *(folder, "subject.html"),
-        r=result,
-        segments=[f"{number} {SEGMENT_NAMES[number]}" for number in segments],
-        origin=f"{SEGMENT_NAMES[segment]}, " * bool(segment) + LAYER_NAMES[result["layer"][origin]],
-        notes=json.loads(result.get("notes", "[]")),
-        left_out=json.loads(result.get("left_out_leads", "{}")),
-        compared={_in_words(n): value for n, value in result.items() if n.startswith("reference_")},
-        settings=flattened(json.loads(result["settings"])),
-        row={name: cell for name, cell in flattened(json.loads(result["sheet_row"])).items() if cell not in (None, [])},
-        figures=figures,
-        heart=_heart_for_viewer(result, wall()),
-    )
+    values = {
+        "r": result,
+        "segments": [f"{number} {SEGMENT_NAMES[number]}" for number in segments],
+        "origin": _origin_in_words(result),
+        "notes": result.notes,
+        "left_out": result.left_out_leads,
+        "compared": {_in_words(name): result[name] for name in result.attributes if name.startswith("reference_")},
+        "settings": flattened(result.settings),
+        "row": {name: cell for name, cell in result.sheet_row.items() if cell not in (None, [])},
+        "heart": _heart_for_viewer(result, wall()),
+    }
+    return write_page(folder, "subject.html", figures, values)
+
+
+def _origin_in_words(result: Result) -> str:
+    point = np.linalg.norm(result["points_mm"] - result["origin_mm"], axis=1).argmin()
+    segment, layer = result["segment"][point], LAYER_NAMES[result["layer"][point]]
+    return f"{SEGMENT_NAMES[segment]}, {layer}" if segment else layer
 
 
 def _in_words(name: str) -> str:
     if name == "reference_scar_volume_ml":
         return "The reference's scar volume (mL)"
     words = {"tepi": "TEPI", "mri": "MRI", "lv": "LV", "rv": "RV", "sd": "SD", "ms": "(ms)", "mm": "(mm)"}
-    first, *others = (words.get(word, word) for word in name.split("_")[1:])
-    return " ".join([first.capitalize(), *others])
+    text = " ".join(words.get(word, word) for word in name.split("_")[1:])
+    return text[0].upper() + text[1:]
 
 
-def _heart_for_viewer(result: Stored, wall: WallVolume) -> dict[str, Any]:
+def _heart_for_viewer(result: Result, wall: WallVolume) -> dict[str, Any]:
     surface = wall.surface.with_about(SHOWN_VERTICES)
     stride = int(np.ceil(result["potential"].size / MOST_FRAME_BYTES))
     maps = {name: _coded(own, result[name]) for name, own in maps_in(result).items()}
@@ -90,12 +93,12 @@ def _heart_for_viewer(result: Stored, wall: WallVolume) -> dict[str, Any]:
         "corner": wall.voxels.corner_mm.tolist(),
         "spacing": wall.voxels.spacing_mm,
         "shape": [int(size) for size in wall.voxels.shape],
-        "oriented": bool(result["segment"].any()),
+        "oriented": result.has_segments,
         "points": len(result["points_mm"]),
         "times": result["time_ms"][::stride].tolist(),
         "maps": maps | {"potential": _coded(POTENTIAL, result["potential"][::stride])},
         "order": [*maps, "potential"],
-        "first": "scar_probability" if result["scar_status"] == "found" else "activation_ms",
+        "first": "scar_probability" if result.scar_status == "found" else "activation_ms",
     }
 
 

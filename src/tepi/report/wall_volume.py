@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from tepi.anatomy.heart import find_ventricles
 from tepi.anatomy.voxels import Voxels
 from tepi.arrays import Array
-from tepi.results.files import Stored
+from tepi.results.result import Result
 from tepi.surface import Surface
 
 VOXELS_ACROSS = 90
@@ -25,24 +24,14 @@ class WallVolume:
     """−1 outside the wall."""
 
 
-def _frame(result: Stored) -> tuple[Array, Array]:
-    if "heart/axes" in result:
-        return result["heart/apex_mm"], result["heart/axes"]
-    # TEPI 0.1 did not store the axes.
-    frame = find_ventricles(Surface(result["heart/vertices_mm"], result["heart/faces"]), None)[1].frame
-    return frame.apex_mm, frame.axes
-
-
-def wall_volume(result: Stored) -> WallVolume:
-    apex_mm, axes = _frame(result)
+def wall_volume(result: Result) -> WallVolume:
+    apex_mm, axes = result.frame
 
     def local_mm(points_mm: Array) -> Array:
         return (points_mm - apex_mm) @ axes.T
 
-    surface, points = (
-        Surface(local_mm(result["heart/vertices_mm"]), result["heart/faces"]),
-        KDTree(local_mm(result["points_mm"])),
-    )
+    surface = Surface(local_mm(result["heart/vertices_mm"]), result["heart/faces"])
+    points = KDTree(local_mm(result["points_mm"]))
     voxels = Voxels.around(surface.vertices_mm, np.ptp(surface.vertices_mm, axis=0).max() / VOXELS_ACROSS)
     inside, nearest = voxels.inside(surface), np.full(voxels.shape, -1, np.int32)
     nearest[inside] = points.query(voxels.centres_mm(inside))[1]

@@ -1,97 +1,133 @@
-"""The files that users keep: posterior.h5, the ParaView file and tables."""
+"""A result's files: posterior.h5, a sweep's summary.h5, and the point cloud for ParaView."""
 
-import csv
-import io
-import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from tepi.arrays import Array
 from tepi.errors import InputError
-from tepi.formats.atomic import new_hdf5, write_text, written_whole
+from tepi.formats.atomic import new_hdf5, written_whole
+from tepi.formats.ownership import XML_MARK, require_replaceable
 from tepi.formats.reading import read_as
+from tepi.results import older
+from tepi.results.folder import POSTERIOR
+from tepi.results.result import Result
+from tepi.results.tables import write_table
 
-Stored = dict[str, Any]
-"""A result's datasets and attributes, by name."""
+__all__ = [
+    "read_attributes",
+    "read_result",
+    "read_summary",
+    "write_point_cloud",
+    "write_result",
+    "write_summary",
+    "write_table",
+]
+
 FORMAT_VERSION = 1
 COMPRESS_FROM_BYTES = 100_000
+# Datasets whose names begin so are time series, draws or surfaces.
+BULKY = "potential", "draws/", "heart/", "torso/", "leads/recorded", "leads/predicted"
 MAPS = (
-    *("volume_ml", "segment", "layer", "region", "depth", "fibres", "visibility", "infarct_metric"),
-    *("activation_ms", "activation_sd_ms", "apd_ms", "scar", "scar_probability", "scar_core"),
-    *("excitability", "conductivity"),
+    "volume_ml",
+    "segment",
+    "layer",
+    "region",
+    "depth",
+    "fibres",
+    "visibility",
+    "infarct_metric",
+    "activation_ms",
+    "activation_sd_ms",
+    "apd_ms",
+    "scar",
+    "scar_probability",
+    "scar_core",
+    "excitability",
+    "conductivity",
 )
 
 
-def write_posterior(path: Path, datasets: dict[str, Array], attributes: dict[str, Any]) -> None:
+def write_result(path: Path, result: Result) -> None:
+    """Write everything but the identifiers that a result of an earlier version holds."""
+    require_replaceable(path)
     with new_hdf5(path) as file:
-        file.attrs.update(attributes, format_version=FORMAT_VERSION)
-        for name, values in datasets.items():
-            packing = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
-            file.create_dataset(name, data=values, **(packing if values.nbytes > COMPRESS_FROM_BYTES else {}))
+        file.attrs.update(older.for_saving(result.attributes), format_version=FORMAT_VERSION)
+        for name, values in result.datasets.items():
+            if values.nbytes > COMPRESS_FROM_BYTES:
+                file.create_dataset(name, data=values, compression="gzip", compression_opts=1, shuffle=True)
+            else:
+                file.create_dataset(name, data=values)
+
+
+def write_posterior(path: Path, datasets: dict[str, Any], attributes: dict[str, Any]) -> None:
+    write_result(path, Result(datasets, attributes))
+
+
+def write_summary(path: Path, result: Result) -> None:
+    """Write the result without its time series, draws and surfaces."""
+    light = {name: values for name, values in result.datasets.items() if not name.startswith(BULKY)}
+    write_result(path, Result(light, result.attributes))
+
+
+def write_point_cloud(path: Path, result: Mapping[str, Any]) -> None:
+    """Write every map as a VTU file."""
+    import meshio
+
+    require_replaceable(path)
+    points_mm = result["points_mm"]
+    maps = {name: result[name] for name in MAPS if name in result}
+    point_data = {name: values.astype(np.uint8) if values.dtype == bool else values for name, values in maps.items()}
+    mesh = meshio.Mesh(points_mm, [("vertex", np.arange(len(points_mm))[:, None])], point_data)
+    with written_whole(path) as partial:
+        mesh.write(partial, "vtu")
+        partial.write_bytes(partial.read_bytes().replace(b"<UnstructuredGrid", XML_MARK + b"\n<UnstructuredGrid", 1))
+
+
+def result_file(path: Path) -> Path:
+    """Return the file itself, or the posterior.h5 in a folder."""
+    return path / POSTERIOR if path.is_dir() else path
+
+
+def read_result(path: Path) -> Result:
+    """Read every dataset and attribute of a result's file, or of the posterior.h5 in a folder."""
+    return _read(path, skipped=())
+
+
+def read_summary(path: Path) -> Result:
+    """Read a result without its time series, draws and surfaces, which are nearly all of its size."""
+    return _read(path, skipped=BULKY)
 
 
 def read_attributes(path: Path) -> dict[str, Any]:
-    with h5py.File(path, "r", locking=False) as file:
+    """Read only the single values. A missing or damaged file raises OSError."""
+    with h5py.File(result_file(path), "r", locking=False) as file:
         return dict(file.attrs)
 
 
-def read_result(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Every dataset and attribute of a posterior.h5, or of the one in a folder."""
-    path, datasets = path / "posterior.h5" if path.is_dir() else path, {}
+def _read(path: Path, skipped: tuple[str, ...]) -> Result:
+    datasets = {}
 
     def keep(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset):
-            datasets[name] = (item.asstr() if item.dtype == object else item)[()]
+        if isinstance(item, h5py.Dataset) and not name.startswith(skipped):
+            datasets[name] = item.asstr()[()] if item.dtype == object else item[()]
 
+    with _opened(result_file(path)) as file:
+        file.visititems(keep)
+        return Result(datasets, dict(file.attrs))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[h5py.File]:
     with (
         read_as(path, "a TEPI result", "Name a subject's folder.", sys.maxsize),
         h5py.File(path, "r", locking=False) as file,
     ):
-        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+        version = file.attrs["format_version"]
+        if version > FORMAT_VERSION:
             raise InputError(f"{path} has format version {version}, which is newer than this TEPI. Upgrade it.")
-        file.visititems(keep)
-        return datasets, dict(file.attrs)
-
-
-def read_maps(path: Path) -> Stored:
-    """The attributes, and the datasets that hold one value or position per point."""
-    with h5py.File(path, "r", locking=False) as file:
-        maps = {name: item for name, item in file.items() if isinstance(item, h5py.Dataset)}
-        return dict(file.attrs) | {name: item[()] for name, item in maps.items() if not name.startswith("potential")}
-
-
-def write_point_cloud(path: Path, datasets: dict[str, Array]) -> None:
-    """Every map."""
-    import meshio
-
-    points_mm = datasets["points_mm"]
-    maps = {name: values for name, values in datasets.items() if name in MAPS}
-    cells = [("vertex", np.arange(len(points_mm))[:, None])]
-    point_data = {name: values.astype(np.uint8) if values.dtype == bool else values for name, values in maps.items()}
-    with written_whole(path) as partial:
-        meshio.Mesh(points_mm, cells, point_data=point_data).write(partial)
-
-
-def write_table(path: Path, columns: list[str], rows: Iterable[dict[str, Any]]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column, "")) for column in columns] for row in rows)
-    write_text(path, text.getvalue())
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.4g}"
-    text = str(value)
-    try:
-        float(text)
-    except ValueError:
-        # A spreadsheet would run such a cell as a formula.
-        return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
-    return text
+        yield file

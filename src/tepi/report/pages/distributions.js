@@ -16,7 +16,7 @@ function draw() {
   const xaxis = { title: title(by), type: continuous ? "linear" : "category" };
   const layout = { xaxis, yaxis: { title: title(measure), rangemode: "nonnegative" }, margin: { t: 20 } };
   document.getElementById("counted").textContent = `${counted.length} of ${patients.length} patients have this measure.`;
-  Plotly.react("distribution", [{ ...shape, x, y, text, marker: { color: "#31688e" } }], layout, { displaylogo: false, responsive: true });
+  Plotly.react("distribution", [{ ...shape, x, y, text, marker: { color: "#31688e" } }], layout, PLOT_CONFIG);
 }
 
 measure.oninput = by.oninput = draw;

@@ -85,7 +85,7 @@ function draw() {
   control("clock").value = name === "potential" ? `${heart.times[frame]} ms` : "";
   control("depth").disabled = control("cut").value === "-1";
   const layout = { scene, showlegend: false, margin: { l: 0, r: 0, t: 0, b: 0 } };
-  return Plotly.react("heart", traces, layout, { displaylogo: false, responsive: true });
+  return Plotly.react("heart", traces, layout, PLOT_CONFIG);
 }
 
 for (const name of heart.order) control("map").add(new Option(heart.maps[name].label, name));

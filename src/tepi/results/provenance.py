@@ -1,0 +1,33 @@
+"""What a result says of its inputs. People share results, so that is no path, file name or column of the user's own."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tepi.arrays import Array
+from tepi.results.image_grid import ImageGrid, first_image
+from tepi.results.older import IDENTIFYING_COLUMNS
+
+if TYPE_CHECKING:
+    from tepi.inputs.sheet import Subject
+
+
+def provenance(subject: "Subject", checksums: dict[str, str]) -> tuple[dict[str, Array], dict[str, Any]]:
+    """Return the datasets and attributes that say what a result was made from.
+
+    `checksums` must be labelled by column, as `Subject.checksums` labels them, and not by file name.
+    """
+    private = {*IDENTIFYING_COLUMNS, "patient"} | {column for column, cell in subject if _holds_path(cell)}
+    attributes = {
+        "subject": subject.subject,
+        "sheet_row": subject.model_dump_json(exclude=private),
+        "input_checksums": json.dumps(checksums),
+    }
+    image = first_image([subject.reference_scar, *subject.heart])
+    if image:
+        attributes["image_grid"] = ImageGrid.of(image).to_json()
+    return {}, attributes
+
+
+def _holds_path(cell: Any) -> bool:
+    return any(map(_holds_path, cell)) if isinstance(cell, list | tuple) else isinstance(cell, Path)
