@@ -204,13 +204,15 @@ def test_files_that_hdf5_links_to_are_inputs(tmp_path):
         read_recording(path)
 
 
-@pytest.mark.parametrize("name", ["a.npy", "a.h5", "a.bdf"])
+@pytest.mark.parametrize("name", ["a.npy", "a.h5", "a.mat", "a.bdf"])
 def test_a_large_recording_is_held_once_in_single_precision(tmp_path, monkeypatch, name):
     monkeypatch.setattr(channels, "MOST_DOUBLE_VALUES", 1000)
     monkeypatch.setattr(edf, "BLOCK_VALUES", 20_000)
     path, values = tmp_path / name, np.ones((100_000, 10), "f4")
     if name == "a.npy":
         np.save(path, values)
+    elif name == "a.mat":
+        savemat(path, {"ts": {"potvals": values.T}})
     elif name == "a.h5":
         with h5py.File(path, "w") as file:
             file["ecg"] = values

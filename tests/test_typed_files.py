@@ -77,7 +77,7 @@ def test_a_workbooks_percentage_is_read_as_shown(tmp_path):
         ("time_ms\tA\tB\n0\t1,250\t0,5\n1\t2\tNA", [[1.25, 0.5], [2, np.nan]]),
         ("time_ms;A;B\n0;1,250;2,000\n1;3,500;4,000", [[1.25, 2], [3.5, 4]]),
         ("time_ms,A,B\n0,1.250,2\n1,3,4", [[1.25, 2], [3, 4]]),
-        (",A_uV,time_ms,B [uV],day\n7,1250,0,2000,01.02.2020\n8,3000,1,4000,01.02.2020", [[1.25, 2], [3, 4]]),
+        (",A_uV,time_ms,B [µ V],day\n7,1250,0,2000,01.02.2020\n8,3000,1,4000,01.02.2020", [[1.25, 2], [3, 4]]),
     ],
 )
 def test_numbers_whose_marks_are_clear_are_read(tmp_path, text, expected):
@@ -192,6 +192,11 @@ def test_values_that_a_cohort_shares_are_accepted_where_they_are_true(tmp_path):
     shared = {"length_unit": "cm", "signal_unit": "mV", "sampling_rate_hz": "1000", "skip_checks": "Shape|cables"}
     [subject] = read_sheet(sheet_with(tmp_path, shared | {"signals": "1_car.txt", "pacing_site": "1,5 2,125 3"}))
     assert (subject.skip_checks, subject.pacing_site) == (["shape", "cables"], (1.5, 2.125, 3))
+
+
+def test_na_is_an_empty_cell_but_may_name_a_subject(tmp_path):
+    [subject] = read_sheet(sheet_with(tmp_path, {"subject": "NA", "fibres": "NA", "end_ms": "n/a"}))
+    assert (subject.subject, subject.fibres, subject.end_ms) == ("NA", None, None)
 
 
 def test_every_problem_of_every_row_is_listed(tmp_path):

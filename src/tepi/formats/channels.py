@@ -62,7 +62,7 @@ class Channels:
 
 def mv_per(unit: str) -> float | None:
     """Return the size of a unit of voltage, or None for anything else."""
-    return MV_PER_UNIT.get(unit.strip("[]() \0").casefold())
+    return MV_PER_UNIT.get("".join(unit.split()).strip("[]()\0").casefold())
 
 
 def precision_for(count: int) -> type[np.floating]:

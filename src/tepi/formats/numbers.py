@@ -40,7 +40,11 @@ def parse_cells(cells: Sequence[str]) -> tuple[Array, list[int]]:
 
 
 def not_a_number(path: Path, line: int, heading: str, cell: str) -> InputError:
-    mend = NO_THOUSANDS if re.search(r"\d[.,'’\s]\d{3}", cell) else "Correct the cell, or remove the row."
+    mend = (
+        NO_THOUSANDS
+        if re.fullmatch(r"[-+−]?\d+([.,'’\s]\d{3})+([.,]\d*)?", cell)
+        else "Correct the cell, or remove the row."
+    )
     return InputError(f"{path}, line {line}: '{cell}' in column '{heading}' is not a number. {mend}")
 
 

@@ -21,7 +21,7 @@ TIME_HEADINGS: dict[str, float | None] = {"time": None, "t": None} | {
     for left, right in (("", ""), ("[", "]"))
     for unit, scale in MS_PER_TIME_UNIT.items()
 }
-UNIT_IN_HEADING = re.compile(r"(.+?)\s*(?:[(\[]([^()\[\]]+)[)\]]|[\s_/]([muµμ]v))", re.IGNORECASE)
+UNIT_IN_HEADING = re.compile(r"(.+?)\s*(?:[(\[（]([^()\[\]]+)[)\]）]|[\s_/]([muµμ]v))", re.IGNORECASE)
 STANDARD_LEAD = re.compile(r"i{1,3}|av[rlf]|v\d")
 # Digits with thousands marks, a unit or an odd sign around them. Dates and clock times do not match.
 MEANT_AS_NUMBER = re.compile(

@@ -73,7 +73,8 @@ def _flattened(nested: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in nested.items():
         if isinstance(value, dict):
             flat |= _flattened(value, f"{prefix}{key.casefold()}.")
-        elif not key.startswith("__"):
+        # MATLAB's objects, among them its double-quoted strings, are in no published format.
+        elif not key.startswith("__") and type(value).__name__ != "MatlabOpaque":
             flat[prefix + key.casefold()] = value
     return flat
 
@@ -88,13 +89,14 @@ def _ecgsim_matrix(path: Path) -> Array | None:
 
 def _read_matlab(path: Path) -> dict[str, Any]:
     import h5py
-    from pymatreader import read_mat
+    from scipy.io import loadmat
 
     if h5py.is_hdf5(path):
         return _read_matlab_hdf5(path)
     _require_small_matlab(path)
     try:
-        return read_mat(str(path))
+        # pymatreader would copy each matrix twice.
+        return loadmat(path, appendmat=False, simplify_cells=True)
     except TypeError as error:
         if "miINT8" in str(error):
             raise InputError(f"{path} is not a standard MATLAB file. {SCIRUN}") from None

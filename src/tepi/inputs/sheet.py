@@ -159,7 +159,7 @@ def read_rows(path: Path) -> tuple[list[Subject], list[str]]:
     subjects, problems = [], []
     first_lines: dict[str, int] = {}
     for line, cells in zip(table.line_numbers, table.rows):
-        typed = {column: cell for column, cell in zip(columns, cells) if column and cell}
+        typed = {column: cell for column, cell in zip(columns, cells) if column and not _is_empty(column, cell)}
         extra = {heading: cell for heading, column, cell in zip(table.header, columns, cells) if not column}
         if "subject" in typed:
             # macOS writes an accent as a mark of its own.
@@ -176,6 +176,11 @@ def read_rows(path: Path) -> tuple[list[Subject], list[str]]:
 
 def _is_header(headings: list[str]) -> bool:
     return len(set(REQUIRED) & set(headings)) > 1
+
+
+def _is_empty(column: str, cell: str) -> bool:
+    """R writes an empty cell as NA, which can also be a subject's initials."""
+    return not cell or (column != "subject" and cell.casefold() in ("na", "n/a"))
 
 
 def _columns(table: Table) -> list[str | None]:
