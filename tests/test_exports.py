@@ -86,6 +86,12 @@ def test_the_sheets_image_gives_the_grid_without_its_path_being_kept(tmp_path, l
     assert (tmp_path / "old" / IMAGE).read_bytes() == (tmp_path / "new" / IMAGE).read_bytes() == expected
 
 
+def test_an_old_result_whose_image_is_elsewhere_still_gives_its_time_series(tmp_path, like):
+    write_old_result(tmp_path / "posterior.h5")
+    assert export_result(tmp_path, None)[1:] == ["For scar probability as NIfTI, name an image with --like."]
+    assert (tmp_path / "potential.xdmf").exists()
+
+
 @pytest.mark.parametrize("size", [100, 20_000])
 def test_a_full_disk_leaves_the_earlier_export_as_it_was(tmp_path, like, size):
     write_old_exports(tmp_path)

@@ -120,7 +120,8 @@ def _scored(cloud: Tissue, found: Findings, given: References, segments: list[in
 
 def _consistency(cloud: Tissue, scars: dict[str, Array], voltage: tuple[Array, Array] | None) -> dict[str, float]:
     """Return the overlap over the union of each pair of scars, on each surface."""
-    depths_mm, measures = _depths_mm(cloud), {}
+    depths_mm = _depths_mm(cloud)
+    measures: dict[str, float] = {}
     for index, surface in enumerate(SURFACES):
         on_it = (depths_mm.argmin(axis=0) == index) & (depths_mm[index] < cloud.spacing_mm)
         maps, extents = dict(scars), dict.fromkeys(scars, on_it)

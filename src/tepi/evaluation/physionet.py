@@ -13,12 +13,12 @@ def extent_discrepancy(found_percent: float, true_percent: float) -> float:
 
 
 def segment_overlap(found: Collection[int], true: Collection[int]) -> float:
-    """Segments in both, over segments in either."""
-    return len({*found} & {*true}) / len({*found, *true}) if found or true else 1.0
+    """Return the number of segments in both, over the number in either."""
+    return len(set(found) & set(true)) / len(set(found) | set(true)) if found or true else 1.0
 
 
 def centroid_distance(found: int, accepted: Collection[int]) -> int:
-    """The fewest borders to cross on the bull's eye, to the nearest of the accepted segments."""
+    """Count the fewest borders to cross on the bull's eye, to reach any of the accepted segments."""
     ring, middle_deg, width_deg = np.array([BULLS_EYE[number] for number in sorted(BULLS_EYE)]).T
     gap_deg = np.abs((middle_deg - middle_deg[:, None] + 180) % 360 - 180) - (width_deg + width_deg[:, None]) / 2
     rings_apart = np.abs(ring - ring[:, None])

@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from tepi.anatomy.heart import Tissue
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array
+from tepi.evaluation.measures import silent_as_last
 
 SEGMENTS, LV_SEGMENTS, LAYERS = 26, 17, 3
 PREMATURE, NORMAL, DELAYED = -1, 0, 1
@@ -20,25 +21,27 @@ FULL_DELAY_MS, FULL_SHORTENING_MS = 60.0, 100.0
 
 
 def region_sums(segment: Array, layer: Array, values: Array) -> Array:
-    """Segments × layers. Points of unknown segment are in none."""
+    """Return the sums as segments × layers. Points of unknown segment are in none."""
     return np.bincount(segment.astype(int) * LAYERS + layer, values, (SEGMENTS + 1) * LAYERS).reshape(-1, LAYERS)[1:]
 
 
 def region_means(segment: Array, layer: Array, volume_ml: Array, values: Array) -> Array:
-    """By volume, over the values that are known. NaN where there are none."""
+    """Average the known values by volume. A region with none gets NaN."""
     known = np.isfinite(values)
-    return _over(*(region_sums(segment, layer, volume_ml * part) for part in (np.where(known, values, 0), known)))
+    totals = region_sums(segment, layer, volume_ml * np.where(known, values, 0))
+    return _over(totals, region_sums(segment, layer, volume_ml * known))
 
 
 def activation_change_ms(cloud: Tissue, activation_ms: Array, prior_ms: Array) -> Array:
-    """By region. Tissue that never activates counts as last."""
-    late_ms = np.nan_to_num(activation_ms, nan=np.nanmax(activation_ms)) - prior_ms
+    """Return each region's delay behind the generic beat. Tissue that never activates counts as last."""
+    late_ms = silent_as_last(activation_ms) - prior_ms
     return region_means(cloud.segment, cloud.layer, cloud.volume_ml, late_ms)
 
 
 def activation_classes(change_ms: Array) -> Array:
-    """Three-means clustering, which on a line can be solved exactly."""
-    ordered, classes = np.sort(change_ms[np.isfinite(change_ms)]), np.full(change_ms.shape, NORMAL, np.int8)
+    """Class the regions by three-means clustering, which on a line can be solved exactly."""
+    ordered = np.sort(change_ms[np.isfinite(change_ms)])
+    classes = np.full(change_ms.shape, NORMAL, np.int8)
     if len(ordered) >= 3:
         splits = (np.split(ordered, cuts) for cuts in itertools.combinations(range(1, len(ordered)), 2))
         early, middle, late = max(splits, key=lambda groups: sum(group.sum() ** 2 / len(group) for group in groups))
@@ -48,7 +51,7 @@ def activation_classes(change_ms: Array) -> Array:
 
 
 def infarct_metric(activation_ms: Array, prior_ms: Array, apd_ms: Array) -> Array:
-    """0 to 1: the mean of how late a point activates and how short its action potential is. 1 if it has none."""
+    """Average how late a point activates and how short its action potential is, from 0 to 1. With none it is 1."""
     late_ms = activation_ms - prior_ms
     parts = [(late_ms - np.nanmedian(late_ms)) / FULL_DELAY_MS]
     if np.isfinite(apd_ms).any():
@@ -57,7 +60,7 @@ def infarct_metric(activation_ms: Array, prior_ms: Array, apd_ms: Array) -> Arra
 
 
 def scar_layout(cloud: Tissue, scar: Array) -> dict[str, Array]:
-    """The scar's share of each region, each segment's share of the scar, and each layer's share of that."""
+    """Return the scar's share of each region, each segment's share of the scar, and each layer's share of that."""
     scar_ml = region_sums(cloud.segment, cloud.layer, cloud.volume_ml * scar)
     return {
         "scar_share": _over(scar_ml, region_sums(cloud.segment, cloud.layer, cloud.volume_ml)),
@@ -67,13 +70,15 @@ def scar_layout(cloud: Tissue, scar: Array) -> dict[str, Array]:
 
 
 def infarcted_segments(segment: Array, volume_ml: Array, scar: Array) -> list[int]:
-    total_ml, scar_ml = (np.bincount(segment, volume_ml * part, SEGMENTS + 1) for part in (1, scar))
+    total_ml = np.bincount(segment, volume_ml, SEGMENTS + 1)
+    scar_ml = np.bincount(segment, volume_ml * scar, SEGMENTS + 1)
     return [number for number in range(1, LV_SEGMENTS + 1) if scar_ml[number] > INFARCTED_SHARE * total_ml[number]]
 
 
 def infarct_summary(cloud: Tissue, scar: Array, metric: Array) -> dict[str, Any]:
-    """Extent as a percentage of the LV, the segment of the centroid (0 if none), and the infarcted segments."""
-    in_lv, weights = cloud.wall.region != RV_FREE_WALL, scar * cloud.volume_ml * (metric + 1e-6)
+    """Return the extent as a percentage of the LV, the centroid's segment (0 if none), and the infarcted segments."""
+    in_lv = cloud.wall.region != RV_FREE_WALL
+    weights = scar * cloud.volume_ml * (metric + 1e-6)
     centroid = 0
     if (scar & in_lv).any():
         centre_mm = np.average(cloud.points_mm, axis=0, weights=weights)

@@ -4,6 +4,7 @@ TEPI 0.1 stored no axes, notes or cycles. Both 0.1 and 0.2.0 stored the whole of
 """
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -63,8 +64,10 @@ def without_file_names(note: str, paths: Iterable[str]) -> str:
 
 
 def named_image(attributes: Mapping[str, Any]) -> Path | None:
-    """Return the image whose grid an export took by default, before results held that grid themselves."""
-    return first_image(map(Path, _paths(_row(attributes), ("reference_scar", "heart"))))
+    """Return the image that an export took its grid from before results held that grid, if it is still there."""
+    image = first_image(map(Path, _paths(_row(attributes), ("reference_scar", "heart"))))
+    # A result may have come from another machine, or another user.
+    return image if image and os.access(image, os.R_OK) else None
 
 
 def is_filtered_without_cycles(result: Mapping[str, Any]) -> bool:
