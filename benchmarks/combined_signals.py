@@ -14,11 +14,13 @@ from tepi.phantoms.simulate import PhantomScar
 from tepi.settings import resolve_settings
 
 SEEDS = 3
-folder, (on_body, on_heart) = Path(sys.argv[1]), ELECTRODE_COUNTS["mixed"]
+folder = Path(sys.argv[1])
+on_body, on_heart = ELECTRODE_COUNTS["mixed"]
 phantom = Phantom("both", on_body=True, on_heart_too=True, scar=PhantomScar(surviving_share=0.1))
 subject = load_subject(write_phantoms(folder, (phantom,), grid_nodes=18_000), "both")
 settings = resolve_settings({"ensemble.searches": 2, "ensemble.rounds": 2})
-field = stages.transfer(subject, settings, heart := stages.anatomy(subject, settings))
+heart = stages.anatomy(subject, settings)
+field = stages.transfer(subject, settings, heart)
 shared = stages.model(subject, settings, heart, field)
 for name, without in (("together", ()), ("heart", range(on_body)), ("body", range(on_body, on_body + on_heart))):
     beat = stages.signals(subject.model_copy(update={"bad_leads": [f"E{n + 1}" for n in without]}), settings)

@@ -34,10 +34,12 @@ def main(out):
     folder = out / ".phantoms"
     tepi(["run", str(write_phantoms(folder, tuple(phantoms()))), "--out", str(out)])
     tepi(["validate", str(folder / "answers.tsv"), str(out)])
-    found, scores = rows(out / "cohort.tsv"), rows(out / "validation.tsv")
+    found = rows(out / "cohort.tsv")
+    scores = rows(out / "validation.tsv")
     print("beat-depth-radius         true_ml  verdict       found_ml  dice")
     for name in sorted(found):
-        true_ml, row = np.load(folder / f"{name}.npz")["scar_ml"], found[name]
+        true_ml = np.load(folder / f"{name}.npz")["scar_ml"]
+        row = found[name]
         print(f"{name:25} {true_ml:7.1f}  {row['scar_status']:13} {row['scar_volume_ml']:>8}  {scores[name]['dice']}")
 
 

@@ -23,12 +23,16 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NU
 
 
 def filter_case(backend, estimator, precision, points, steps):
-    times, peaks, real_step = [], [], filtering.filter_step
+    times = []
+    peaks = []
+    real_step = filtering.filter_step
 
     def timed_step(*arguments):
-        if traced := estimator == "rrsr" and len(times) == steps - 1:
+        traced = estimator == "rrsr" and len(times) == steps - 1
+        if traced:
             tracemalloc.start()
-        started, rows = time.perf_counter(), real_step(*arguments)
+        started = time.perf_counter()
+        rows = real_step(*arguments)
         times.append(time.perf_counter() - started)
         peaks.append(tracemalloc.get_traced_memory()[1] if traced else 0)
         return rows
@@ -39,7 +43,8 @@ def filter_case(backend, estimator, precision, points, steps):
 
 
 def beats_case(backend):
-    beats, times = gpu_check.block_beats(12_000, 16), []
+    beats = gpu_check.block_beats(12_000, 16)
+    times = []
     for _ in range(4):
         started = time.perf_counter()
         backend.run_tasks(lambda *_: simulate_beats(*beats)[2], range(24), np.random.default_rng(0), "beats")
@@ -66,7 +71,8 @@ def planning_s(subjects=200, values=5):
         rows = "".join(f"s{n},{n}.csv,{n}.csv,{n}.csv\n" for n in range(subjects))
         (folder / "sheet.csv").write_text("subject,heart,electrodes,signals\n" + rows)
         (folder / "grid.yaml").write_text(f"filter.snr_db: {[*range(values)]}\nfilter.rank: {[*range(8, 8 + values)]}")
-        started, words = time.perf_counter(), "sweep sheet.csv --grid grid.yaml --out out --estimator rrsr --dry-run"
+        started = time.perf_counter()
+        words = "sweep sheet.csv --grid grid.yaml --out out --estimator rrsr --dry-run"
         subprocess.run([BIN / "tepi", *words.split()], cwd=folder, check=True, capture_output=True)
         return time.perf_counter() - started
 
@@ -76,15 +82,19 @@ def main():
         f"ukf step, 4,000 points, {p}": ("ukf", p, 4000, 6) for p in ("float64", "float32")
     }
     for name, case in cases.items():
-        one, two = (measure(ranks, *case)["s"] for ranks in (1, 2))
+        one = measure(1, *case)["s"]
+        two = measure(2, *case)["s"]
         print(f"{name}: {one:.2f} s on one rank, {two:.2f} s on two: {one / two:.2f} times", flush=True)
-    one, four = (measure(ranks, "ukf", "float64", 8000, 2)["peak_mb"] for ranks in (1, 4))
+    one = measure(1, "ukf", "float64", 8000, 2)["peak_mb"]
+    four = measure(4, "ukf", "float64", 8000, 2)["peak_mb"]
     print(
         f"ukf, 8,000 points, float64: {one:.0f} MB on one rank, at most {four:.0f} MB on each of four: {four / one:.0%}"
     )
-    small, large = (measure(1, "rrsr", "float32", points, 30) for points in (2000, 20_000))
+    small = measure(1, "rrsr", "float32", 2000, 30)
+    large = measure(1, "rrsr", "float32", 20_000, 30)
     for name, unit, scale in (("s", "ms", 1000), ("step_mb", "MB", 1)):
-        ratio, sizes = large[name] / small[name], [scale * case[name] for case in (small, large)]
+        ratio = large[name] / small[name]
+        sizes = [scale * case[name] for case in (small, large)]
         print(f"rrsr step: {sizes[0]:.1f} {unit} at 2,000 points, {sizes[1]:.1f} {unit} at 20,000: {ratio:.1f} times")
     print(f"dry run of 200 subjects × 25 settings: {planning_s():.0f} s")
 

@@ -13,7 +13,7 @@ def unit(vectors: Array) -> Array:
 
 
 def reject(vectors: Array, direction: Array) -> Array:
-    """The part of each vector that is perpendicular to a unit direction."""
+    """Return the part of each vector that is perpendicular to a unit direction."""
     return vectors - np.sum(vectors * direction, axis=-1, keepdims=True) * direction
 
 

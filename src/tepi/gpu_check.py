@@ -29,7 +29,9 @@ from tepi.parallel.backend import Backend
 from tepi.parallel.device import CPU, Device
 from tepi.parallel.gpu import Gpu, open_gpu
 
-PAPERS_POINTS, LEADS, BEAT_STEPS = 2084, 120, 450
+PAPERS_POINTS = 2084
+LEADS = 120
+BEAT_STEPS = 450
 TIMED_BEATS = 128
 BLOCK_MM = np.array([130.0, 100, 14])
 KINETICS = Kinetics(k=8, a=0.15, e=0.01, time_unit_ms=3, stimulus_amplitude=1, stimulus_ms=5)
@@ -51,7 +53,8 @@ def block_points_mm(count: int) -> Array:
 
 def block_problem(count: int, steps: int, device: Device) -> tuple[AlievPanfilov, Array, Array]:
     """Return a model of a wave, a transfer matrix, and the signals of a wave that starts a little later."""
-    points_mm, rng = block_points_mm(count), np.random.default_rng(1)
+    points_mm = block_points_mm(count)
+    rng = np.random.default_rng(1)
     nearest = KDTree(points_mm).query(points_mm, 12)[1][:, 1:]
     links = sparse.csr_array((np.full(nearest.size, 0.06), nearest.ravel(), 11 * np.arange(count + 1)), (count, count))
     coupling = sparse.csr_array(links + links.T)
@@ -95,14 +98,17 @@ def deviation_block(backend: Backend, count: int, steps: int) -> Track:
 
 
 def block_beats(count: int, beats: int, leads: int = 48) -> tuple[Any, ...]:
-    """Arguments for `simulate_beats`, with uneven speeds and a scar."""
-    points_mm, rng = block_points_mm(count), np.random.default_rng(2)
+    """Return arguments for `simulate_beats`, with uneven speeds and a scar."""
+    points_mm = block_points_mm(count)
+    rng = np.random.default_rng(2)
     targets = KDTree(points_mm).query(points_mm, kernel.LINKS + 1)[1][:, 1:].astype(np.uint32)
-    offsets_mm, in_fast_layer = points_mm[targets] - points_mm[:, None], points_mm[targets, 2] < 3
+    offsets_mm = points_mm[targets] - points_mm[:, None]
+    in_fast_layer = points_mm[targets, 2] < 3
     paths = np.stack([offsets_mm[..., 0], offsets_mm[..., 1], np.linalg.norm(offsets_mm, axis=2), in_fast_layer], 1)
     fields = rng.uniform(0.6, 1, (beats, kernel.FIELD_COUNT, count))
     fields[:, kernel.START] = np.where(rng.random((beats, count)) < 5 / count, rng.normal(0, 3, count), np.inf)
-    fields[:, kernel.START, 0], fields[:, kernel.RECOVERY] = -2, rng.uniform(200, 300, (beats, count))
+    fields[:, kernel.START, 0] = -2
+    fields[:, kernel.RECOVERY] = rng.uniform(200, 300, (beats, count))
     fields[:, kernel.TURN_SIN] = np.sqrt(1 - fields[:, kernel.TURN_COS] ** 2)
     fields[:, kernel.SHARE, points_mm[:, 1] > points_mm[:, 1].mean() / 2] = 1
 
@@ -111,10 +117,8 @@ def block_beats(count: int, beats: int, leads: int = 48) -> tuple[Any, ...]:
 
     starts = (4 * np.arange(count + 1)).astype(np.uint32)
     conductor = noise(count, 3, leads), starts, targets[:, :4].ravel(), noise(4 * count, 3)
-    scalars, bins = (
-        np.tile(np.array([1.5, 2.7, 0.4], np.float32), (beats, 1)),
-        np.array([[-30, 2], [-30, 6]], np.float32),
-    )
+    scalars = np.tile(np.array([1.5, 2.7, 0.4], np.float32), (beats, 1))
+    bins = np.array([[-30, 2], [-30, 6]], np.float32)
     tissue = targets, paths.astype(np.float32), noise(count, leads), noise(count, 3, 3), conductor
     return *tissue, fields.astype(np.float32), scalars, bins, 160
 

@@ -37,14 +37,16 @@ def signals(subject: Subject, settings: Settings) -> Beat:
 
 
 def anatomy(subject: Subject, settings: Settings) -> Heart:
-    given, landmarks = read_heart(subject), read_landmarks(subject)
+    given = read_heart(subject)
+    landmarks = read_landmarks(subject)
     with blaming(subject.heart[0]):
         heart = build_heart(given.surface, settings.points, settings.anatomy, landmarks, given.fibres)
     return replace(heart, notes=[*given.notes, *heart.notes])
 
 
 def transfer(subject: Subject, settings: Settings, heart: Heart) -> LeadField:
-    placed = _placement(subject, heart, given := read_heart(subject))
+    given = read_heart(subject)
+    placed = _placement(subject, heart, given)
     check_handedness(subject, given.surface, placed.torso, heart.frame)
     electrodes = placed.electrodes
     field = build_lead_field(
@@ -52,11 +54,14 @@ def transfer(subject: Subject, settings: Settings, heart: Heart) -> LeadField:
     )
     notes = [*placed.notes, *field.notes]
     field = replace(field, notes=notes, assumed=placed.assumed, registration_error_mm=placed.registration_error_mm)
-    if (matrix := read_transfer(subject, len(electrodes.names), len(given.vertices_mm))) is None:
+    matrix = read_transfer(subject, len(electrodes.names), len(given.vertices_mm))
+    if matrix is None:
         return field
     theirs = potentials_for(heart, given.vertices_mm, matrix, given.is_volume, settings.forward)
-    ours, centred = (part - part.mean(axis=1, keepdims=True) for part in (field.potentials, theirs))
-    if not abs(likeness := np.corrcoef(ours.ravel(), centred.ravel())[0, 1]) > LEAST_LIKENESS:
+    ours = field.potentials - field.potentials.mean(axis=1, keepdims=True)
+    centred = theirs - theirs.mean(axis=1, keepdims=True)
+    likeness = np.corrcoef(ours.ravel(), centred.ravel())[0, 1]
+    if not abs(likeness) > LEAST_LIKENESS:
         raise InputError(
             f"{subject.transfer_matrix} is unlike what the geometry gives (r = {likeness:.2f}). Put its rows in the "
             "electrodes' order and its columns in the vertices'. It must act on the transmembrane potential."
@@ -88,12 +93,13 @@ def estimate(
 def findings(
     subject: Subject, settings: Settings, heart: Heart, field: LeadField, beat: Beat, posterior: Posterior
 ) -> tuple[dict[str, Array], dict[str, Any]]:
-    """The datasets and attributes of posterior.h5."""
+    """Return the datasets and attributes of posterior.h5."""
     given = read_heart(subject)
     references = read_subject_references(subject, given.surface, heart.cloud.points_mm, settings)
     found = estimator_for(settings).interpret(heart, field, beat, posterior, settings)
     datasets, attributes = assemble(heart, field, beat, posterior, found, references)
-    if torso := _placement(subject, heart, given).torso:
+    torso = _placement(subject, heart, given).torso
+    if torso:
         shown = torso.with_about(min(SHOWN_TORSO_VERTICES, len(torso.vertices_mm)))
         datasets |= {"torso/vertices_mm": shown.vertices_mm, "torso/faces": shown.faces}
     return datasets, attributes | {

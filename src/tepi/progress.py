@@ -15,6 +15,8 @@ def progress(items: Collection[T], doing: str) -> Iterator[T]:
     logging.getLogger("tepi").debug("%s", doing)
     for done, item in enumerate(items, 1):
         yield item
-        if (now := time.monotonic()) - said > SECONDS_BETWEEN_LINES:
-            said, left_s = now, (now - started) * (len(items) / done - 1)
+        now = time.monotonic()
+        if now - said > SECONDS_BETWEEN_LINES:
+            said = now
+            left_s = (now - started) * (len(items) / done - 1)
             logging.getLogger("tepi").info("%s %.0f%%, about %.0f s left", doing, 100 * done / len(items), left_s)

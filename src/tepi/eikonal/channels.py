@@ -10,8 +10,9 @@ from tepi.anatomy.cloud import farthest_points
 from tepi.arrays import Array
 from tepi.signals.beat import Beat
 
-# Channels and lead basis at each of the three levels of the search: for the body surface, and for electrograms.
-SIZES = {False: ((16, 16), (16, 32), (16, 48)), True: ((32, 32), (48, 48), (64, 64))}
+# The number of channels and the size of the lead basis, at each of the three levels of the search.
+BODY_SIZES = (16, 16), (16, 32), (16, 48)
+ELECTROGRAM_SIZES = (32, 32), (48, 48), (64, 64)
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,15 @@ class Channels:
 
 
 def channels_for(beat: Beat, electrodes_mm: Array, stated: Array, level: int) -> list[Channels]:
-    """The arguments are for the leads in use. `stated` is basis × leads."""
+    """Choose the channels of each kind of lead.
+
+    The arguments are for the leads in use, and `stated` is basis × leads.
+    """
     found = []
     for on_heart in np.unique(beat.used_on_heart).tolist():
-        own, (count, basis_size), reach = beat.used_on_heart == on_heart, SIZES[on_heart][level], None
+        own = beat.used_on_heart == on_heart
+        count, basis_size = (ELECTROGRAM_SIZES if on_heart else BODY_SIZES)[level]
+        reach = None
         if on_heart:
             weights = _electrogram_channels(electrodes_mm[own], count)
         else:
@@ -41,7 +47,7 @@ def channels_for(beat: Beat, electrodes_mm: Array, stated: Array, level: int) ->
 
 
 def _body_channels(stated: Array, count: int) -> tuple[Array, Array]:
-    """The patterns on the body that the heart drives most strongly, and the share of its power that each gets."""
+    """Return the patterns on the body that the heart drives most strongly, and each one's share of its power."""
     strength = np.linalg.norm(stated - stated.mean(axis=1, keepdims=True), axis=0)
     # Electrodes close to the heart suffer most from being misplaced.
     weights = np.diag((1 + (strength / np.median(strength)) ** 2) ** -0.5)
@@ -52,6 +58,6 @@ def _body_channels(stated: Array, count: int) -> tuple[Array, Array]:
 
 
 def _electrogram_channels(electrodes_mm: Array, count: int) -> Array:
-    """An even spread of the leads, against the average of them all."""
+    """Return an even spread of the leads, against the average of them all."""
     chosen = KDTree(electrodes_mm).query(farthest_points(electrodes_mm, min(count, len(electrodes_mm))))[1]
     return np.eye(len(electrodes_mm))[:, chosen] - 1 / len(electrodes_mm)

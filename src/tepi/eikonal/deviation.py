@@ -27,8 +27,9 @@ def filter_deviation(
     settings: EikonalSettings,
     backend: Backend,
 ) -> tuple[Track, Innovations]:
-    """The deviation, from what the beat misses in the leads in use."""
-    keep, variance = float(np.exp(-beat.step_ms / RELAXATION_MS)), variance + LEAST_DEVIATION**2
+    """Return the deviation, from what the beat misses in the leads in use."""
+    keep = float(np.exp(-beat.step_ms / RELAXATION_MS))
+    variance = variance + LEAST_DEVIATION**2
     scale_mv = np.maximum(
         beat.noise_mv[~beat.withheld], 0.01 * np.sqrt(beat.typical(rms(beat.used_mv, 0) ** 2))
     ) / np.sqrt(beat.step_ms)

@@ -1,5 +1,6 @@
 """What the eikonal model gets wrong about activation: a smooth random field, tied to any local activation times."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,8 @@ from tepi.eikonal.problem import LocalTimes
 CENTRES, LENGTH = 300, 0.3
 """The length is a share of the heart's."""
 # The base is last to activate, and its fibres and its share of the fast layer are the least known.
-BASAL_HEIGHTS, BASAL_FACTOR = (0.7, 1.0), 2.0
+BASAL_HEIGHTS = (0.7, 1.0)
+BASAL_FACTOR = 2.0
 PICKING_SHARE = 0.4
 """How much of a local time's error in the likelihood is error of the time itself, and not of the model."""
 ASSUMED_WALL_SLIP = 0.07
@@ -24,8 +26,9 @@ ASSUMED_WALL_SLIP = 0.07
 
 
 def slipped(heart: Heart, local: LocalTimes, draws: Draws, rng: np.random.Generator) -> Draws:
-    """Each draw slid along the wall. Where the wall was assumed, so was the place of the detail that it shapes."""
-    points_mm, tree = heart.cloud.points_mm, KDTree(heart.cloud.points_mm)
+    """Slide each draw along the wall. Where the wall was assumed, so was the place of the detail that it shapes."""
+    points_mm = heart.cloud.points_mm
+    tree = KDTree(heart.cloud.points_mm)
     slips_mm = rng.normal(0, ASSUMED_WALL_SLIP * heart.frame.length_mm, (len(draws.scar), 3))
     source = np.array([tree.query(points_mm + reject(slip_mm, heart.cloud.wall.outward))[1] for slip_mm in slips_mm])
     maps = "activation_ms", "recovery_ms", "height", "scar", "dead"
@@ -37,7 +40,7 @@ def slipped(heart: Heart, local: LocalTimes, draws: Draws, rng: np.random.Genera
 def activation_discrepancy_ms(
     heart: Heart, local: LocalTimes, modelled_ms: Array, least_sd_ms: float, rng: np.random.Generator
 ) -> Array:
-    """Draws × cloud points. `modelled_ms` are each draw's times at the electrodes."""
+    """Draw the error field, as draws × cloud points. `modelled_ms` are each draw's times at the electrodes."""
     centres_mm = farthest_points(heart.cloud.points_mm, min(CENTRES, len(heart.cloud.points_mm)))
 
     def matern(points_mm: Array) -> Array:
@@ -49,14 +52,17 @@ def activation_discrepancy_ms(
         return np.interp(height, BASAL_HEIGHTS, (1, BASAL_FACTOR))
 
     root = linalg.cholesky(matern(centres_mm) + 1e-6 * np.eye(len(centres_mm)), lower=True)
-    on_cloud, seen = (
-        linalg.solve_triangular(root, matern(points_mm), lower=True) * worse_at(points_mm)
-        for points_mm in (heart.cloud.points_mm, local.operator @ heart.grid.points_mm)
-    )
+
+    def modes_at(points_mm: Array) -> Array:
+        return linalg.solve_triangular(root, matern(points_mm), lower=True) * worse_at(points_mm)
+
+    on_cloud = modes_at(heart.cloud.points_mm)
+    seen = modes_at(local.operator @ heart.grid.points_mm)
     weights = rng.normal(size=(len(modelled_ms), len(centres_mm)))
     if not len(local.time_ms):
         return least_sd_ms * weights @ on_cloud
-    missed_ms, alike = local.time_ms - modelled_ms, seen.T @ seen
+    missed_ms = local.time_ms - modelled_ms
+    alike = seen.T @ seen
     typical_ms = missed_ms.mean(axis=0)
     # A time that the model misses by far more than it does the others was picked from the wrong deflection.
     stray_ms = np.maximum(np.abs(typical_ms) - 6 * np.median(np.abs(typical_ms)), 0)
@@ -67,10 +73,9 @@ def activation_discrepancy_ms(
     def negative_log_likelihood(sizes: tuple[float, float]) -> float:
         return typical_ms @ np.linalg.solve(covariance(sizes), typical_ms) + np.linalg.slogdet(covariance(sizes))[1]
 
-    sizes = min(
-        ((least_sd_ms * 1.4**n, PICKING_SHARE * 1.4**m) for n in range(7) for m in range(-2, 4)),
-        key=negative_log_likelihood,
-    )
+    field_sds_ms = [least_sd_ms * 1.4**power for power in range(7)]
+    picking_shares = [PICKING_SHARE * 1.4**power for power in range(-2, 4)]
+    sizes = min(itertools.product(field_sds_ms, picking_shares), key=negative_log_likelihood)
     noise_ms = np.sqrt(np.diag(covariance((0, sizes[1])))) * rng.normal(size=missed_ms.shape)
     pull = np.linalg.solve(covariance(sizes), (missed_ms - sizes[0] * weights @ seen - noise_ms).T).T
     return sizes[0] * (weights + sizes[0] * pull @ seen.T) @ on_cloud

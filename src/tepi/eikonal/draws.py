@@ -12,13 +12,16 @@ from tepi.eikonal.posterior import Draws
 from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem
 
-# A peak's own curvature understates the tempering, because the model's errors are not quite those of the likelihood.
-WIDENING, SCAR_WIDENING = 1.25, 1.5
+# A peak's own curvature understates the uncertainty, because the model's errors are not quite those of the likelihood.
+WIDENING = 1.25
+SCAR_WIDENING = 1.5
 DEAD_BELOW_SHARE = 0.2
 # Every fit shares an error in a scar's size, since its border is faint. Dense electrograms (True) see it best.
-VOLUME_LOG_SD, DENSE_ELECTROGRAMS = {False: 0.3, True: 0.15}, 48
-USUAL_SHARE, USUAL_LOG_SD = 0.13, 0.5
-# The candidates visited already differ by the rest of that error.
+VOLUME_LOG_SD = {False: 0.3, True: 0.15}
+DENSE_ELECTROGRAMS = 48
+USUAL_SHARE = 0.13
+USUAL_LOG_SD = 0.5
+# The parameters visited already differ by the rest of that error.
 UNSHOWN_VARIANCE_SHARE = 0.3
 
 
@@ -29,7 +32,8 @@ def draws_near(
 
     Times are linear in the values: far from the peak, the full model would no longer fit the recording.
     """
-    model, trial = problem.model, problem.attempt(parameters)
+    model = problem.model
+    trial = problem.attempt(parameters)
     wave, gaussian, slices = trial.wave, trial.gaussian, trial.gaussian.slices
     normal = root @ rng.normal(size=(len(root), count))
     # Widening is for what the recording decides, and must not carry a value beyond its prior.
@@ -38,7 +42,8 @@ def draws_near(
     def changes(widening: float) -> Array:
         return (normal * np.clip(1 / spread, 1, widening) * gaussian.sd[:, None]).astype(np.float32)
 
-    steps, timed = changes(WIDENING), slices["scars"].stop
+    steps = changes(WIDENING)
+    timed = slices["scars"].stop
     delay_ms = problem.arrival_tangents(trial)[:, :timed] @ steps[:timed]
     later_ms = model.recovery_tangents(wave) @ steps[timed : slices["coupling"].stop]
     living = cells * (wave.fields[SHARE] + 1e-3) ** 2
@@ -74,7 +79,10 @@ def draws_near(
 
 
 def _log_volume_errors(problem: Problem, parameters: Parameters, count: int, rng: np.random.Generator) -> Array:
-    """Scars × draws. A fitted size is one uncertain measurement, to be weighed against the sizes that scars have."""
+    """Draw errors of size, as scars × draws.
+
+    A fitted size is one uncertain measurement, to be weighed against the sizes that scars have.
+    """
     shares = problem.model.scar_shares(parameters)[:, None]
     trust = 1 / (1 + (VOLUME_LOG_SD[len(problem.local.time_ms) >= DENSE_ELECTROGRAMS] / USUAL_LOG_SD) ** 2)
     shortfall = np.clip(np.log(USUAL_SHARE / (shares.sum() + 1e-6)), -1, 1)
@@ -83,9 +91,11 @@ def _log_volume_errors(problem: Problem, parameters: Parameters, count: int, rng
 
 
 def cell_means(heart: Heart) -> sparse.csr_array:
-    """Cloud × nodes: the mean over the nodes nearest to each point, and its own nearest node."""
+    """Return the matrix, cloud × nodes, that averages over the nodes nearest to each point and its own nearest node."""
     cloud_mm, nodes_mm, volume_ml = heart.cloud.points_mm, heart.grid.points_mm, heart.grid.volume_ml
-    owner, own = KDTree(cloud_mm).query(nodes_mm)[1], KDTree(nodes_mm).query(cloud_mm)[1]
-    rows, columns = np.r_[owner, np.arange(len(own))], np.r_[np.arange(len(owner)), own]
+    owner = KDTree(cloud_mm).query(nodes_mm)[1]
+    own = KDTree(nodes_mm).query(cloud_mm)[1]
+    rows = np.r_[owner, np.arange(len(own))]
+    columns = np.r_[np.arange(len(owner)), own]
     cells = sparse.csr_array((np.r_[volume_ml, 0.1 * volume_ml[own]] + 1e-9, (rows, columns)))
     return sparse.csr_array(cells / cells.sum(axis=1)[:, None])

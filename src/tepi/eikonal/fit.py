@@ -1,6 +1,7 @@
-"""The ensemble estimator: personalise the heart from whole beats, then filter around that beat."""
+"""The ensemble estimator: personalise the eikonal model, then filter around its beat."""
 
 import dataclasses
+import math
 from functools import partial
 
 import numpy as np
@@ -25,9 +26,11 @@ from tepi.forward.lead_field import LeadField
 from tepi.parallel.backend import Backend
 from tepi.signals.beat import Beat, qrs_of
 
-DRAWS_PER_VISIT, DRAWS_FOR_POTENTIAL = 8, 32
+DRAWS_PER_VISIT = 8
+DRAWS_FOR_POTENTIAL = 32
 # The smooth error in activation that is left where the fit is good, as a share of the time that activation takes.
-DISCREPANCY_SHARE, MOST_WIDENING = 0.015, 8.0
+DISCREPANCY_SHARE = 0.015
+MOST_WIDENING = 8.0
 ENOUGH_BODY_LEADS = 40
 
 
@@ -37,23 +40,23 @@ def personalise(
     recording = lead_field, beat, settings, backend.device
     # The search magnifies the least change in rounding, such as another number of BLAS threads would make.
     with threadpool_limits(1):
-        levels, rng = (
-            problems(heart, known := shared.for_hearts(False), *recording),
-            np.random.default_rng(settings.seed),
-        )
+        known = shared.for_hearts(uneven=False)
+        levels = problems(heart, known, *recording)
+        rng = np.random.default_rng(settings.seed)
         fits = search(*levels, settings.ensemble, rng, backend)
         if tempering_for(fits[0], levels[-1].prior, settings.ensemble.least_model_error) >= STRAINED:
             # Real repolarisation has more in it than the model, and a false scar would make up the difference.
-            known = shared.for_hearts(True)
+            known = shared.for_hearts(uneven=True)
             on_qrs = problems(heart, known, lead_field, qrs_of(beat), settings, backend.device)
-            fits, levels = search(*on_qrs, settings.ensemble, rng, backend), problems(heart, known, *recording)
+            fits = search(*on_qrs, settings.ensemble, rng, backend)
+            levels = problems(heart, known, *recording)
             if beat.timing.t_peak_ms:
                 fits = backend.run_tasks(partial(_with_t_wave, levels[-1]), fits, rng, "fitting the T wave")
         return posterior_from(fits, levels[-1], known, lead_field, beat, settings, backend)
 
 
 def _with_t_wave(problem: Problem, fit: Fit, rng: np.random.Generator) -> Fit:
-    """The fit, refined on the whole beat. Its evidence stays that of the QRS."""
+    """Refine the fit on the QRS and the T wave together. Its evidence stays that of the QRS."""
     parameters = fit.parameters.changed(recovery=problem.prior.of(fit.parameters.hypothesis).values()["recovery"])
     return dataclasses.replace(refine(problem, parameters, rng, 10, 4), evidence_cost=fit.evidence_cost)
 
@@ -67,7 +70,8 @@ def posterior_from(
     settings: EikonalSettings,
     backend: Backend,
 ) -> EikonalPosterior:
-    heart, rng = problem.prior.heart, np.random.default_rng([settings.seed, 1])
+    heart = problem.prior.heart
+    rng = np.random.default_rng([settings.seed, 1])
     tempering = tempering_for(fits[0], problem.prior, settings.ensemble.least_model_error)
     weights, log_odds = weigh(fits, problem, tempering)
     best = fits[weights.argmax()]
@@ -83,14 +87,17 @@ def posterior_from(
     signals_mv = np.tensordot(
         weights, [model.signals_mv(model.simulate([fit.parameters])[0], problem.samples) for fit in fits], 1
     )
-    signals_mv, gain = beat.referenced(signals_mv), float(np.exp(best.parameters.values["gain"][0]))
+    signals_mv = beat.referenced(signals_mv)
+    gain = float(np.exp(best.parameters.values["gain"][0]))
     mean, variance = _potentials(draws, beat.time_ms, best.parameters.values["shape"])
-    transfer_mv, used = gain * beat.referenced(lead_field.transfer_mv.T).T, ~beat.withheld
+    transfer_mv = gain * beat.referenced(lead_field.transfer_mv.T).T
+    used = ~beat.withheld
     missed_mv = beat.used_mv - signals_mv[:, used]
     track, innovations = filter_deviation(
         heart.cloud.points_mm, mean, variance, missed_mv, transfer_mv[used], beat, settings, backend
     )
-    deviation, sd = track.mean.astype(np.float32), track.sd.astype(np.float32)
+    deviation = track.mean.astype(np.float32)
+    sd = track.sd.astype(np.float32)
     rhythms = [fit.parameters.hypothesis.rhythm for fit in fits]
     generic = Parameters(Hypothesis("sinus"), problem.prior.of(Hypothesis("sinus")).values())
     return EikonalPosterior(
@@ -119,13 +126,14 @@ def _scarcity(lead_field: LeadField, beat: Beat) -> float:
 
 
 def _mixed_draws(problem: Problem, fits: list[Fit], weights: Array, count: int, rng: np.random.Generator) -> Draws:
-    """Each fit's share of the draws, spread over the candidates that it visited, in random order."""
-    counts, parts = np.diff(np.round(count * np.r_[0, np.cumsum(weights)])).astype(int), []
+    """Make each fit's share of the draws, spread over the parameters that it visited, in random order."""
+    counts = np.diff(np.round(count * np.r_[0, np.cumsum(weights)])).astype(int)
+    parts = []
     cells = cell_means(problem.prior.heart)
     for fit, own in zip(fits, counts):
         root = linalg.inv(linalg.cholesky(fit.hessian))
         candidates = [fit.parameters, *fit.visited[::-1]]
-        groups = min(-(-own // DRAWS_PER_VISIT), len(candidates))
+        groups = min(math.ceil(own / DRAWS_PER_VISIT), len(candidates))
         for place, size in enumerate(np.diff(np.linspace(0, own, groups + 1).astype(int))):
             parts.append(draws_near(problem, candidates[place * len(candidates) // groups], root, cells, size, rng))
     order = rng.permutation(count)
@@ -133,11 +141,15 @@ def _mixed_draws(problem: Problem, fits: list[Fit], weights: Array, count: int, 
 
 
 def _potentials(draws: Draws, time_ms: Array, shape: Array) -> tuple[Array, Array]:
-    """Time × points: the mean and variance of the action potential."""
-    time_ms, total, squares = time_ms.astype(np.float32)[:, None], np.zeros(1), np.zeros(1)
+    """Return the mean and variance of the action potential, as time × points."""
+    time_ms = time_ms.astype(np.float32)[:, None]
+    total = np.zeros(1)
+    squares = np.zeros(1)
     for draw in range(DRAWS_FOR_POTENTIAL):
-        activation_ms, recovery_ms = (ms[draw].astype(np.float32) for ms in (draws.activation_ms, draws.recovery_ms))
+        activation_ms = draws.activation_ms[draw].astype(np.float32)
+        recovery_ms = draws.recovery_ms[draw].astype(np.float32)
         potential = draws.height[draw] * rise(time_ms - activation_ms, shape) * (1 - fall(time_ms - recovery_ms, shape))
-        total, squares = total + potential, squares + potential**2
+        total = total + potential
+        squares = squares + potential**2
     mean = total / DRAWS_FOR_POTENTIAL
     return mean.astype(np.float32), np.maximum(squares / DRAWS_FOR_POTENTIAL - mean**2, 0).astype(np.float32)

@@ -23,7 +23,9 @@ FEWEST_LEADS_TO_RULE_OUT = 12
 # Every fit shares the error of the heart's stated place.
 LEAST_ORIGIN_RADIUS_MM = 7.0
 # Detail that the model lacks builds up as the wave crosses the wall, and where the fast layer ends below the base.
-VARIANCE_MS2_PER_MM, DEEPEST_MM, BASAL_VARIANCE_MS2 = 0.7, 12.0, 9.0
+VARIANCE_MS2_PER_MM = 0.7
+DEEPEST_MM = 12.0
+BASAL_VARIANCE_MS2 = 9.0
 
 
 def interpret_draws(
@@ -31,7 +33,8 @@ def interpret_draws(
 ) -> Findings:
     fitted = posterior.personalisation
     draws, volume_ml = fitted.draws, heart.cloud.volume_ml
-    probability, drawn_ml = draws.scar.mean(axis=0), draws.scar @ volume_ml
+    probability = draws.scar.mean(axis=0)
+    drawn_ml = draws.scar @ volume_ml
     likeliest = np.argsort(-probability, kind="stable")
     scar = np.zeros(len(volume_ml), bool)
     # Points that are more likely scar than not would add up to too little wherever its place is in doubt.
@@ -46,10 +49,12 @@ def interpret_draws(
     activation_ms = np.average(draws.activation_ms, axis=0, weights=alive)
     variance = np.average((draws.activation_ms - activation_ms) ** 2, axis=0, weights=alive)
     variance += _unresolved_variance(heart, activation_ms)
-    duration_ms = (draws.recovery_ms - draws.activation_ms) * (1 if beat.timing.t_peak_ms else np.nan)
+    duration_ms = draws.recovery_ms - draws.activation_ms
+    if not beat.timing.t_peak_ms:
+        duration_ms[:] = np.nan
     origin_mm = _medoid(draws.origin_mm)
     radius_mm = np.quantile(np.linalg.norm(draws.origin_mm - origin_mm, axis=1), 0.9)
-    low_ml, high_ml = np.quantile(drawn_ml, [0.05, 0.95]) * (np.nan if reason else 1)
+    low_ml, high_ml = np.full(2, np.nan) if reason else np.quantile(drawn_ml, [0.05, 0.95])
     wide = np.ptp(activation_ms[~scar]) > wide_qrs_ms(heart)
     rhythms = _named_rhythms(fitted, beat, wide)
     return Findings(
@@ -85,10 +90,8 @@ def interpret_draws(
 def _verdict(
     heart: Heart, beat: Beat, posterior: EikonalPosterior, fitted: Personalisation, body_assumed: bool, sizeable: bool
 ) -> tuple[ScarStatus, str]:
-    fit, probability = (
-        correlation(beat.used_mv, posterior.unfiltered_mv[:, ~beat.withheld]),
-        expit(fitted.scar_log_odds),
-    )
+    fit = correlation(beat.used_mv, posterior.unfiltered_mv[:, ~beat.withheld])
+    probability = expit(fitted.scar_log_odds)
     if not fit >= LEAST_FIT[bool(beat.on_heart.any())] or fitted.tempering > MOST_TEMPERING:
         return "undetermined", "the model does not explain the recording"
     if probability > SURE:
@@ -105,8 +108,9 @@ def _verdict(
 
 
 def _unresolved_variance(heart: Heart, activation_ms: Array) -> Array:
-    """What no draw shows: the time that the wave takes to cross a point's tissue, and detail finer than the model."""
-    wall, nearest = heart.cloud.wall, KDTree(heart.cloud.points_mm).query(heart.cloud.points_mm, 9)[1][:, 1:]
+    """Return what no draw shows: the wave's time across a point's tissue, and detail finer than the model."""
+    wall = heart.cloud.wall
+    nearest = KDTree(heart.cloud.points_mm).query(heart.cloud.points_mm, 9)[1][:, 1:]
     # Tissue lies about half as far from its point as the neighbours do.
     crossing = np.mean((activation_ms[nearest] - activation_ms[:, None]) ** 2, axis=1) / 4
     basal = np.interp(wall.height, BASAL_HEIGHTS, (0, 1)) ** 2
@@ -114,7 +118,7 @@ def _unresolved_variance(heart: Heart, activation_ms: Array) -> Array:
 
 
 def _medoid(points_mm: Array) -> Array:
-    """The mean of the half of the points that lie closest together, so that two rival origins give one of them."""
+    """Average the half of the points that lie closest together, so that two rival origins give one of them."""
     apart_mm = np.linalg.norm(points_mm[:500, None] - points_mm, axis=2)
     closest_mm = apart_mm[np.median(apart_mm, axis=1).argmin()]
     return points_mm[closest_mm <= np.median(closest_mm)].mean(axis=0)

@@ -15,7 +15,8 @@ ALONG, ACROSS, LENGTH, IN_FAST_LAYER = range(4)
 START, SLOWNESS, FAST_LAYER_SLOWNESS, TURN_COS, TURN_SIN, SHARE, AMPLITUDE, RECOVERY = range(8)
 """Rows of a beat's fields."""
 FIELD_COUNT = 8
-BUCKET_MS, BUCKETS = 0.25, 4096
+BUCKET_MS = 0.25
+BUCKETS = 4096
 SHORTEST_PLATEAU_MS = 60.0
 
 
@@ -31,16 +32,19 @@ def simulate_beats(
     bins: Array,
     bin_count: int,
 ) -> tuple[Array, Array, Array]:
-    """A batch of beats: beats × (activation, recovery) × nodes, each node's incoming path, and binned sources.
+    """Return the times as beats × (activation, recovery) × nodes, each node's incoming path, and the binned sources.
 
     `scalars` are, per beat, the slowness along and across fibres and the pull of activation on recovery.
     `bins` are the first time and the width, for activation and for recovery.
     """
     beats, _, count = fields.shape
-    times, via = np.empty((beats, 2, count), np.float32), np.empty((beats, count), np.int32)
+    times = np.empty((beats, 2, count), np.float32)
+    via = np.empty((beats, count), np.int32)
     binned = np.zeros((beats, 2, bin_count, weights.shape[1]), np.float32)
     for beat in range(beats):
-        own, activation, recovery = fields[beat], times[beat, 0], times[beat, 1]
+        own = fields[beat]
+        activation = times[beat, 0]
+        recovery = times[beat, 1]
         _arrive(targets, paths, own, scalars[beat, 0], scalars[beat, 1], activation, via[beat])
         for node in range(count):
             coupled = own[RECOVERY, node] + scalars[beat, 2] * activation[node]
@@ -55,24 +59,38 @@ def simulate_beats(
 
 @compiled
 def _arrive(targets: Array, paths: Array, own: Array, along: float, across: float, time: Array, via: Array) -> None:
-    """Dijkstra's method on a bucket queue. A node that improves within its bucket is queued again, so it is exact."""
+    """Run Dijkstra's method on a bucket queue.
+
+    A node that improves within its bucket is queued again, so it is exact.
+    """
     count = len(time)
     heads = np.full(BUCKETS, -1, np.int32)
-    queued, following = np.empty(8 * count, np.int32), np.empty(8 * count, np.int32)
-    waiting_in, arrivals = np.full(count, -1, np.int32), np.empty(LINKS, np.float32)
-    time[:], via[:] = own[START], -1
-    first, entries, spare = time.min(), 0, -1
+    queued = np.empty(8 * count, np.int32)
+    following = np.empty(8 * count, np.int32)
+    waiting_in = np.full(count, -1, np.int32)
+    arrivals = np.empty(LINKS, np.float32)
+    time[:] = own[START]
+    via[:] = -1
+    first = time.min()
+    entries = 0
+    spare = -1
     for node in range(count):
         if time[node] < np.inf:
             bucket = min(int((time[node] - first) / BUCKET_MS), BUCKETS - 1)
-            queued[entries], following[entries], heads[bucket], waiting_in[node] = node, heads[bucket], entries, bucket
+            queued[entries] = node
+            following[entries] = heads[bucket]
+            heads[bucket] = entries
+            waiting_in[node] = bucket
             entries += 1
-    across2, extra2 = across * across, along * along - across * across
+    across2 = across * across
+    extra2 = along * along - across * across
     for bucket in range(BUCKETS):
         while heads[bucket] >= 0:
             entry = heads[bucket]
-            node, heads[bucket] = queued[entry], following[entry]
-            following[entry], spare = spare, entry
+            node = queued[entry]
+            heads[bucket] = following[entry]
+            following[entry] = spare
+            spare = entry
             if waiting_in[node] != bucket:
                 continue
             waiting_in[node] = -1
@@ -81,13 +99,16 @@ def _arrive(targets: Array, paths: Array, own: Array, along: float, across: floa
                     prefetch(paths, 4 * LINKS * queued[heads[bucket]] + offset)
                 for offset in range(0, LINKS, WIDTH):
                     prefetch(targets, LINKS * queued[heads[bucket]] + offset)
-            now, slowness, fast_layer = time[node], own[SLOWNESS, node], own[FAST_LAYER_SLOWNESS, node]
+            now = time[node]
+            slowness = own[SLOWNESS, node]
+            fast_layer = own[FAST_LAYER_SLOWNESS, node]
             improved = 0
             for offset in range(0, LINKS, WIDTH):
                 at = 4 * LINKS * node + offset
                 on_fibre = own[TURN_COS, node] * load(paths, at + ALONG * LINKS)
                 on_fibre = on_fibre + own[TURN_SIN, node] * load(paths, at + ACROSS * LINKS)
-                length, share = load(paths, at + LENGTH * LINKS), load(paths, at + IN_FAST_LAYER * LINKS)
+                length = load(paths, at + LENGTH * LINKS)
+                share = load(paths, at + IN_FAST_LAYER * LINKS)
                 muscle = slowness * sqrt(across2 * length * length + extra2 * on_fibre * on_fibre)
                 arrival = now + muscle + share * (minimum(fast_layer * length, muscle) - muscle)
                 store(arrivals, offset, arrival)
@@ -96,17 +117,22 @@ def _arrive(targets: Array, paths: Array, own: Array, along: float, across: floa
                 link = lowest_bit(improved)
                 improved &= improved - 1
                 other = targets[node, link]
-                time[other], via[other] = arrivals[link], node * LINKS + link
+                time[other] = arrivals[link]
+                via[other] = node * LINKS + link
                 later = min(int((arrivals[link] - first) / BUCKET_MS), BUCKETS - 1)
                 if waiting_in[other] != later:
                     if spare >= 0:
-                        entry, spare = spare, following[spare]
+                        entry = spare
+                        spare = following[spare]
                     elif entries < len(queued):
-                        entry, entries = entries, entries + 1
+                        entry = entries
+                        entries = entries + 1
                     else:
                         raise MemoryError("the queue of the shortest-path search is full")
-                    queued[entry], following[entry] = other, heads[later]
-                    heads[later], waiting_in[other] = entry, later
+                    queued[entry] = other
+                    following[entry] = heads[later]
+                    heads[later] = entry
+                    waiting_in[other] = later
 
 
 @compiled
@@ -119,16 +145,18 @@ def _bin(times: Array, weights: Array, amplitude: Array, bins: Array, binned: Ar
         for phase in range(2):
             place = min(max((times[phase, node] - bins[phase, 0]) / bins[phase, 1], 0), bin_count - 1.001)
             early = int(place)
-            late_part, start = amplitude[node] * (place - early), (phase * bin_count + early) * leads
+            late_part = amplitude[node] * (place - early)
+            start = (phase * bin_count + early) * leads
             for offset in range(0, leads, WIDTH):
-                weight, at = load(weights, node * leads + offset), start + offset
+                weight = load(weights, node * leads + offset)
+                at = start + offset
                 store(binned, at, load(binned, at) + (amplitude[node] - late_part) * weight)
                 store(binned, at + leads, load(binned, at + leads) + late_part * weight)
 
 
 @compiled
 def fibre_tensors(fibres: Array, sideways: Array, cos: Array, sin: Array, across: Array, extra: Array) -> Array:
-    """across + extra · f fᵀ, where f is the fibre turned towards `sideways`."""
+    """Return across + extra · f fᵀ, where f is the fibre turned towards `sideways`."""
     tensors = np.empty((len(fibres), 3, 3), np.float32)
     for node in range(len(fibres)):
         for row in range(3):
@@ -166,11 +194,12 @@ def add_weights(weights: Array, conductor: Conductor, tensors: Array, scale: Arr
 def bin_conductivity_changes(
     conductor: Conductor, tensors: Array, scales: Array, times: Array, amplitude: Array, bins: Array, bin_count: int
 ) -> Array:
-    """For each row of `scales`, the binned sources that adding scale · tensor to the conductivity would add."""
+    """Return, for each row of `scales`, the binned sources that scale · tensor would add to the conductivity's."""
     fields, starts, neighbours, _ = conductor
     count, _, leads = fields.shape
     binned = np.zeros((len(scales), 2, bin_count, leads), np.float32)
-    weights, touched = np.zeros((count, leads), np.float32), np.zeros(count, np.float32)
+    weights = np.zeros((count, leads), np.float32)
+    touched = np.zeros(count, np.float32)
     for row in range(len(scales)):
         add_weights(weights, conductor, tensors, scales[row])
         for node in range(count):
@@ -180,5 +209,6 @@ def bin_conductivity_changes(
         _bin(times, weights, touched, bins, binned[row])
         for node in range(count):
             if touched[node] != 0:
-                weights[node], touched[node] = 0, 0
+                weights[node] = 0
+                touched[node] = 0
     return binned

@@ -13,24 +13,35 @@ from tepi.arrays import Array
 from tepi.eikonal.channels import Channels
 from tepi.signals.beat import Beat
 
-QRS_SAMPLE_MS, LATER_SAMPLE_MS = 4.0, 14.0
+QRS_SAMPLE_MS = 4.0
+LATER_SAMPLE_MS = 14.0
 BASELINE_SAMPLES = 20
 # The grid makes the model's own signals about this rough, so a cleaner recording says no more.
 LEAST_NOISE = 0.05
-LOG_VARIANCE_STEP, VARIANCE_COUNT = 0.5, 16
+LOG_VARIANCE_STEP = 0.5
+VARIANCE_COUNT = 16
 # How far log α² differs between the channels of a body-surface map, and between electrograms.
-BODY_SPREAD, ELECTROGRAM_SPREAD = 0.35, 1.0
+BODY_SPREAD = 0.35
+ELECTROGRAM_SPREAD = 1.0
 # The shape of M. docs/method.md says how these were chosen.
-DETAIL_SAMPLES, DETAIL_WEIGHTS = (0.3, 1.7), (0.1, 1.0)
+DETAIL_SAMPLES = (0.3, 1.7)
+DETAIL_WEIGHTS = (0.1, 1.0)
 DETAIL_AFTER_QRS = 0.5
-BODY_LEAK, BODY_EVEN_LEAK, BODY_DETAIL, BODY_FLOOR = 0.1, 0.003, 0.5, 0.006
+BODY_LEAK = 0.1
+BODY_EVEN_LEAK = 0.003
+BODY_DETAIL = 0.5
+BODY_FLOOR = 0.006
 ELECTROGRAM_MISTIMING = 0.2
-ELECTROGRAM_LEAK, ELECTROGRAM_DETAIL, ELECTROGRAM_TIMING_MS, ELECTROGRAM_FLOOR = 6.0, 1.4, 20.0, 0.0004
+ELECTROGRAM_LEAK = 6.0
+ELECTROGRAM_DETAIL = 1.4
+ELECTROGRAM_TIMING_MS = 20.0
+ELECTROGRAM_FLOOR = 0.0004
 
 
 def sampler_for(beat: Beat) -> Array:
-    """Samples × times: smooth local means, close together in the QRS and wider apart after it."""
-    timing, last_ms = beat.timing, beat.time_ms[-1]
+    """Return smooth local means as samples × times. They lie close together in the QRS, and wider apart after it."""
+    timing = beat.timing
+    last_ms = beat.time_ms[-1]
     fast_end_ms = min(max(timing.qrs_end_ms + 20, timing.qrs_onset_ms + 90), last_ms)
     end_ms = min((timing.t_peak_ms + 130) if timing.t_peak_ms else fast_end_ms + 60, last_ms)
     fast_ms = np.arange(max(timing.qrs_onset_ms - 8, 0), fast_end_ms, QRS_SAMPLE_MS)
@@ -49,9 +60,13 @@ class Likelihood:
         size_mv = np.sqrt(beat.typical(np.mean(beat.used_mv**2, axis=0)))
         lead_noise_mv = np.maximum(beat.noise_mv[~beat.withheld], LEAST_NOISE * size_mv)
         colour = linalg.cholesky(sampler @ sampler.T + 1 / BASELINE_SAMPLES, lower=True)
-        whitener, recordings, rotations, error_sizes = linalg.inv(colour), [], [], []
+        whitener = linalg.inv(colour)
+        recordings = []
+        rotations = []
+        error_sizes = []
         for kind in channels:
-            recordings.append(recorded := sampler @ beat.used_mv @ kind.weights)
+            recorded = sampler @ beat.used_mv @ kind.weights
+            recordings.append(recorded)
             noise_mv = np.sqrt((kind.weights**2).T @ lead_noise_mv**2)[:, None, None]
             # A wrong lead field adds a little of each waveform to every channel. Noise must not count as a waveform.
             shapes, sizes, _ = linalg.svd(whitener @ recorded, full_matrices=False)
@@ -73,21 +88,25 @@ class Likelihood:
         common = np.arange(0, VARIANCE_COUNT - 1, 0.2)
         self._common_error = least_error * np.exp(LOG_VARIANCE_STEP * common / 2)
         apart = LOG_VARIANCE_STEP * (np.arange(VARIANCE_COUNT) - common[:, None])
-        self._kinds, start = [], 0
+        self._kinds = []
+        start = 0
         for kind in channels:
             mixture = np.exp(-((apart / (ELECTROGRAM_SPREAD if kind.reach is None else BODY_SPREAD)) ** 2) / 2) + 1e-12
-            own = slice(start, start := start + kind.weights.shape[1])
+            own = slice(start, start + kind.weights.shape[1])
+            start = own.stop
             self._kinds.append((own, mixture / mixture.sum(axis=1, keepdims=True)))
 
     def _detail(self, power: Array) -> Array:
-        """For powers as … × samples: smooth errors that come and go with the signal."""
-        apart = np.subtract.outer(*[np.arange(power.shape[-1])] * 2)
+        """Return the covariance of smooth errors that come and go with the signal, whose power is … × samples."""
+        samples = np.arange(power.shape[-1])
+        apart = np.subtract.outer(samples, samples)
         alike = sum(w * np.exp(-((apart / span) ** 2) / 2) for w, span in zip(DETAIL_WEIGHTS, DETAIL_SAMPLES))
         size = np.sqrt(power) * self._fading
         return size[..., :, None] * alike * size[..., None, :]
 
     def _body_errors(self, recorded: Array, leak: Array, reach: Array) -> Array:
-        power, reach = np.sum(recorded**2, axis=1), reach[:, None, None] ** 0.9
+        power = np.sum(recorded**2, axis=1)
+        reach = reach[:, None, None] ** 0.9
         detail = self._detail(ndimage.gaussian_filter1d(power, 0.6, mode="nearest") + BODY_FLOOR * power.max())
         return (BODY_EVEN_LEAK + BODY_LEAK * reach) * leak + BODY_DETAIL * reach / reach.sum() * detail
 
@@ -104,20 +123,23 @@ class Likelihood:
         )
 
     def residual(self, modelled: Array) -> Array:
-        """Channels × samples, rotated, from samples × channels."""
+        """Turn modelled samples × channels into rotated residuals, as channels × samples."""
         return (self.rotation @ (self.recorded - modelled).T[:, :, None].astype(np.float32))[..., 0]
 
     def judge(self, residual: Array) -> tuple[float, Array, float]:
-        """The negative log-likelihood, each residual's precision, and the most probable common α.
+        """Return the negative log-likelihood, each residual's precision, and the most probable common α.
 
         Each kind of lead has its own α, and the larger is given.
         """
         costs = 0.5 * (self._precision @ residual[:, :, None] ** 2)[..., 0] + self._log_size
         least = costs.min(axis=1, keepdims=True)
-        share, cost, model_error = np.exp(least - costs), float(least.sum()), 0.0
+        share = np.exp(least - costs)
+        cost = float(least.sum())
+        model_error = 0.0
         for own, mixture in self._kinds:
             by_common = np.log(share[own] @ mixture.T).sum(axis=0)
-            cost, best = cost - logsumexp(by_common), by_common.argmax()
+            cost = cost - logsumexp(by_common)
+            best = by_common.argmax()
             share[own] *= mixture[best]
             model_error = max(model_error, float(self._common_error[best]))
         share = (share / share.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -1,4 +1,4 @@
-"""A whole beat from a parameters's values: an anisotropic eikonal wave, and an action-potential shape behind it.
+"""The eikonal model: from a set of parameters, an anisotropic wave and an action-potential shape behind it.
 
 Node j holds  u(t) = amplitude · (rise(t − activation) − fall(t − recovery)),  and a lead records Σ weight_j u_j(t).
 Summing the weights into time bins first makes a beat cost one pass over the nodes, whatever its length.
@@ -21,12 +21,18 @@ from tepi.parallel.gpu import Gpu
 from tepi.parallel.simd import WIDTH
 from tepi.setting_groups import ForwardSettings
 
-BIN_COUNT, BIN_WIDTHS_MS, BINS_BEFORE_ONSET_MS = 160, (2.0, 6.0), 30.0
+BIN_COUNT = 160
+BIN_WIDTHS_MS = (2.0, 6.0)
+BINS_BEFORE_ONSET_MS = 30.0
 # A site fires as a paraboloid, t = d² / 2c, which hands over to the wave smoothly. These are c, in mm² per ms.
-ENDOCARDIAL_CURVATURE, PACING_CURVATURE, LONGEST_START_MS = 8.0, 2.0, 14.0
-PLATEAU_SAG_LEAD_MS, PLATEAU_SAG_WIDTH_MS = 90.0, 45.0
+ENDOCARDIAL_CURVATURE = 8.0
+PACING_CURVATURE = 2.0
+LONGEST_START_MS = 14.0
+PLATEAU_SAG_LEAD_MS = 90.0
+PLATEAU_SAG_WIDTH_MS = 45.0
 TYPICAL_ACTIVATION_MS = 50.0
-BEYOND_REACH_LOG_SLOWING, REACH_EDGE = 2.5, 0.025
+BEYOND_REACH_LOG_SLOWING = 2.5
+REACH_EDGE = 0.025
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ def rise(since_ms: Array, shape: Array) -> Array:
 
 
 def fall(since_ms: Array, shape: Array) -> Array:
-    """Final repolarisation, after an earlier and slower sag of the plateau."""
+    """Return the share of repolarisation: a final fall, after an earlier and slower sag of the plateau."""
     final = np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[1])))
     sag = np.tanh((since_ms + PLATEAU_SAG_LEAD_MS) * (0.5 / PLATEAU_SAG_WIDTH_MS))
     return 0.5 + np.float32(0.5 - 0.5 * shape[2]) * final + np.float32(0.5 * shape[2]) * sag
@@ -63,18 +69,23 @@ def fall(since_ms: Array, shape: Array) -> Array:
 class EikonalModel:
     def __init__(self, prior: Prior, leads: LeadBasis, forward: ForwardSettings, step_ms: float) -> None:
         """`leads` are given on the prior's grid."""
-        self.prior, self.forward, self.heart, self.wall = prior, forward, prior.heart, prior.wall
+        self.prior = prior
+        self.forward = forward
+        self.heart = prior.heart
+        self.wall = prior.wall
         # The kernels take whole vectors of leads, and do not check their indices.
         spare = -leads.potentials.shape[1] % WIDTH
         self.lead_mixing = np.pad(leads.mixing, ((0, 0), (0, spare), (0, 0))).astype(np.float32)
         fields = dipole_lead_fields(self.heart, np.pad(leads.potentials, ((0, 0), (0, spare)))).astype(np.float32)
         self.conductor = fields, self.wall.gradient_starts, self.wall.gradient_neighbours, self.wall.gradient_integrals
         grid = self.heart.grid
-        self.nodes_mm, self._fibres = grid.points_mm.astype(np.float32), grid.fibres.astype(np.float32)
+        self.nodes_mm = grid.points_mm.astype(np.float32)
+        self._fibres = grid.fibres.astype(np.float32)
         self._sideways = unit(np.cross(grid.wall.outward, grid.fibres)).astype(np.float32)
         self._height = grid.wall.height.astype(np.float32)
         first_ms = prior.timing.qrs_onset_ms - BINS_BEFORE_ONSET_MS
-        self.step_ms, self._strides = step_ms, [int(np.ceil(width_ms / step_ms)) for width_ms in BIN_WIDTHS_MS]
+        self.step_ms = step_ms
+        self._strides = [int(np.ceil(width_ms / step_ms)) for width_ms in BIN_WIDTHS_MS]
         self.bins = np.array([(first_ms, stride * step_ms) for stride in self._strides], np.float32)
         self._endocardia = {
             in_lv: (nodes, np.ascontiguousarray(self.nodes_mm[nodes].T))
@@ -82,7 +93,7 @@ class EikonalModel:
         }
 
     def tensors(self, values: Values) -> Array:
-        """The intracellular conductivity at each node."""
+        """Return the intracellular conductivity at each node."""
         turn = self.wall.helix_basis @ values["helix"].astype(np.float32)
         across = self.forward.across_fibre_s_per_m
         extra = self.forward.along_fibre_s_per_m * float(np.exp(values["anisotropy"][0])) - across
@@ -92,15 +103,17 @@ class EikonalModel:
         )
 
     def sources(self, values: Values) -> Sources:
-        tensors, weights = self.tensors(values), np.zeros(self.conductor[0].shape[::2], np.float32)
+        tensors = self.tensors(values)
+        weights = np.zeros(self.conductor[0].shape[::2], np.float32)
         kernels.add_weights(weights, self.conductor, tensors, np.ones(len(weights), np.float32))
         return Sources(weights, tensors)
 
     def simulate(
         self, candidates: list[Parameters], sources: Sources | None = None, device: Device = CPU
     ) -> list[Wave]:
-        """The candidates share `sources`, which are the first one's by default."""
-        sources, wall = sources or self.sources(candidates[0].values), self.wall
+        """Simulate one beat for each set of parameters. They share `sources`, which are the first one's by default."""
+        sources = sources or self.sources(candidates[0].values)
+        wall = self.wall
         fields = np.stack([self.fields(parameters) for parameters in candidates])
         scalars = np.array([self.scalars(parameters.values) for parameters in candidates])
         tissue = wall.targets, wall.paths, sources.weights, sources.tensors, self.conductor
@@ -115,18 +128,19 @@ class EikonalModel:
         return np.array([np.exp(values["along"][0]), np.exp(values["across"][0]), values["coupling"][0]], np.float32)
 
     def fields(self, parameters: Parameters) -> Array:
-        wall, values = self.wall, {name: block.astype(np.float32) for name, block in parameters.values.items()}
+        wall = self.wall
+        values = {name: block.astype(np.float32) for name, block in parameters.values.items()}
         fields = np.ones((kernels.FIELD_COUNT, len(self.nodes_mm)), np.float32)
         fields[START] = np.inf
         for nodes, start_ms, _ in self.starts(parameters):
             fields[START, nodes] = np.minimum(fields[START, nodes], start_ms)
-        log_slowness, log_fast_layer = (
-            wall.slowness_basis @ values["slowness"],
-            wall.fast_layer_basis @ values["fast_layer"],
-        )
+        log_slowness = wall.slowness_basis @ values["slowness"]
+        log_fast_layer = wall.fast_layer_basis @ values["fast_layer"]
         log_fast_layer += BEYOND_REACH_LOG_SLOWING * self.beyond_reach(values)
-        turn, onset_ms = wall.helix_basis @ values["helix"], self.prior.timing.qrs_onset_ms
-        fields[TURN_COS], fields[TURN_SIN] = np.cos(turn), np.sin(turn)
+        turn = wall.helix_basis @ values["helix"]
+        onset_ms = self.prior.timing.qrs_onset_ms
+        fields[TURN_COS] = np.cos(turn)
+        fields[TURN_SIN] = np.sin(turn)
         fields[RECOVERY] = wall.recovery_basis @ values["recovery"]
         fields[RECOVERY] += onset_ms - values["coupling"] * (onset_ms + TYPICAL_ACTIVATION_MS)
         fields[AMPLITUDE] += wall.amplitude_basis @ values["amplitude"]
@@ -136,16 +150,17 @@ class EikonalModel:
             fields[SHARE, effect.nodes] *= 1 + effect.share[0]
             fields[AMPLITUDE, effect.nodes] += effect.amplitude[0]
             fields[RECOVERY, effect.nodes] += effect.recovery_ms[0]
-        fields[SLOWNESS], fields[FAST_LAYER_SLOWNESS] = np.exp(log_slowness), np.exp(log_fast_layer)
+        fields[SLOWNESS] = np.exp(log_slowness)
+        fields[FAST_LAYER_SLOWNESS] = np.exp(log_fast_layer)
         return fields
 
     def recovery_tangents(self, wave: Wave) -> Array:
-        """Nodes × values: the derivatives of recovery time by its own values, and then by the coupling."""
+        """Return the derivatives of recovery time, as nodes × values: by its own values, and then by the coupling."""
         lateness_ms = wave.times_ms[0] - np.float32(self.prior.timing.qrs_onset_ms + TYPICAL_ACTIVATION_MS)
         return np.column_stack([self.wall.recovery_basis, lateness_ms])
 
     def beyond_reach(self, values: Values) -> Array:
-        """0 where the fast layer runs, rising to 1 at the base, which has no Purkinje fibres."""
+        """Return 0 where the fast layer runs, rising to 1 at the base, which has no Purkinje fibres."""
         return expit((self._height - self.wall.reach_basis @ values["reach"].astype(np.float32)) / REACH_EDGE)
 
     def scar_effects(self, parameters: Parameters, steps: Array | float = 0.0) -> list[scar.ScarEffect]:
@@ -156,14 +171,15 @@ class EikonalModel:
         ]
 
     def scar_shares(self, parameters: Parameters) -> Array:
-        """Each scar's share of the wall."""
+        """Return each scar's share of the wall."""
         volume_ml = self.heart.grid.volume_ml
         scar_ml = [volume_ml[effect.nodes[effect.inside_mm[0] > 0]].sum() for effect in self.scar_effects(parameters)]
         return np.array(scar_ml) / volume_ml.sum()
 
     def starts(self, parameters: Parameters) -> list[tuple[Array, Array, Array]]:
-        """Per site: the nodes that it fires, when, and the derivative of that time by the site's position."""
-        paced, found = parameters.hypothesis.rhythm == "paced", []
+        """Return, for each site, the nodes that it fires, when, and the derivative of that time by its position."""
+        paced = parameters.hypothesis.rhythm == "paced"
+        found = []
         if paced:
             grounds = [(np.arange(len(self.nodes_mm)), self.nodes_mm.T)]
         else:
@@ -174,16 +190,17 @@ class EikonalModel:
             lag_ms = np.einsum("kn,kn->n", offsets_mm, offsets_mm) / (2 * curvature)
             nearest = lag_ms.argmin()
             near = np.flatnonzero(lag_ms < lag_ms[nearest] + LONGEST_START_MS)
-            lag_ms, slopes = lag_ms[near], offsets_mm[:, near].T / curvature
-            if (
-                not paced
-            ):  # A site's distance from the endocardium is no delay: only its foot on the endocardium counts.
-                lag_ms, slopes = lag_ms - lag_ms.min(), slopes - offsets_mm[:, nearest] / curvature
+            lag_ms = lag_ms[near]
+            slopes = offsets_mm[:, near].T / curvature
+            if not paced:
+                # A site's distance from the endocardium is no delay: only its foot on the endocardium counts.
+                lag_ms = lag_ms - lag_ms.min()
+                slopes = slopes - offsets_mm[:, nearest] / curvature
             found.append((nodes[near], parameters.values["onset"][0] + site[3] + lag_ms, slopes))
         return found
 
     def responses(self, samples: int, shape: Array) -> Array:
-        """(Rise, fall) × samples × bins: the potential that a unit of each bin adds."""
+        """Return the potential that a unit of each bin adds, as (rise, fall) × samples × bins."""
         responses = np.empty((2, samples, BIN_COUNT), np.float32)
         for phase, (curve, stride) in enumerate(zip((rise, fall), self._strides)):
             # Bins lie on the samples' lattice, so each lag needs working out only once.
@@ -194,10 +211,10 @@ class EikonalModel:
         return responses
 
     def mixing(self, values: Values) -> Array:
-        """Basis × electrodes."""
+        """Return the matrix, basis × electrodes, for this gain and these errors of geometry."""
         return np.exp(values["gain"][0]) * np.tensordot(np.r_[1, values["geometry"]], self.lead_mixing, 1)
 
     def signals_mv(self, wave: Wave, samples: int) -> Array:
-        """Times × electrodes, unreferenced."""
+        """Return the unreferenced signals, as times × electrodes."""
         values = wave.parameters.values
         return np.sum(self.responses(samples, values["shape"]) @ wave.binned, axis=0) @ self.mixing(values)

@@ -28,8 +28,10 @@ FIELD_SDS = {
     "geometry": (0.7, 1.0),
 }
 # Bundle branch block and pacing widen the QRS. A small heart's is narrower in proportion.
-WIDE_QRS_MS, HUMAN_HEART_MM = 100.0, 90.0
-SCAR_PLACES, PACING_PLACES = 7, 12
+WIDE_QRS_MS = 100.0
+HUMAN_HEART_MM = 90.0
+SCAR_PLACES = 7
+PACING_PLACES = 12
 # Sites that fire early in some hearts only. They are usually overtaken by the wave from Durrer's.
 FURTHER_SITES = (
     OnsetSite(True, (LV_FREE_WALL,), 0.45, 180, 15),
@@ -41,7 +43,8 @@ SITE_SD = 0.15
 """As a share of the heart's length."""
 DELAY_SD_MS = {True: 7.0, False: 10.0}
 """In the LV, and in the RV."""
-PACING_SD_MM, STATED_PACING_SD_MM = 15.0, 3.0
+PACING_SD_MM = 15.0
+STATED_PACING_SD_MM = 3.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Parameters:
+    """All that the eikonal model needs to simulate one beat."""
+
     hypothesis: Hypothesis
     values: Values
 
@@ -71,15 +76,18 @@ class Gaussian:
     sd: Array
 
     def cost(self, standardised: Array) -> tuple[float, Array]:
-        """The negative log density, and each value's precision.
+        """Return the negative log density, and each value's precision.
 
         Some hearts are more uneven than the prior says. A field that is, pays for a wider prior once, and not by the
         square: otherwise a scar would be the cheaper explanation of it.
         """
-        cost, precision = standardised @ standardised / 2, np.ones(len(standardised))
+        cost = standardised @ standardised / 2
+        precision = np.ones(len(standardised))
         for name in WIDENING_FIELDS:
             part = standardised[self.slices[name]]
-            if (excess := part @ part / (allowed := len(part) + 4)) > 1:
+            allowed = len(part) + 4
+            excess = part @ part / allowed
+            if excess > 1:
                 cost -= allowed / 2 * (excess - 1 - np.log(excess))
                 precision[self.slices[name]] = 1 / excess
         return float(cost), precision
@@ -99,16 +107,21 @@ def wide_qrs_ms(heart: Heart) -> float:
 class Prior:
     def __init__(self, heart: Heart, wall: WallModel, beat: Beat, geometry_errors: int, uneven: bool = False) -> None:
         self.uneven = uneven
-        self.heart, self.wall, self.timing, self._geometry_errors = heart, wall, beat.timing, geometry_errors
+        self.heart = heart
+        self.wall = wall
+        self.timing = beat.timing
+        self._geometry_errors = geometry_errors
         self.stated_site_mm = None if beat.pacing_site_mm is None else np.array(beat.pacing_site_mm)
         self._stated_rhythm = "paced" if beat.pacing_site_mm or beat.rhythm == "ectopic" else beat.rhythm
         # So loose a model could fit a narrow QRS as a block or a paced beat, with a false scar to make up the rest.
         if uneven and geometry_errors and is_over_by(beat, wide_qrs_ms(heart)):
             self._stated_rhythm = self._stated_rhythm or "sinus"
-        tip, count = heart.frame.cavity_tip_mm / heart.frame.length_mm, len(heart.grid.points_mm)
+        tip = heart.frame.cavity_tip_mm / heart.frame.length_mm
+        count = len(heart.grid.points_mm)
         self._sites = []
         for site in (*DURRER_SITES.values(), *FURTHER_SITES):
-            if len(endocardium := wall.lv_endocardium if site.in_lv else wall.rv_endocardium):
+            endocardium = wall.lv_endocardium if site.in_lv else wall.rv_endocardium
+            if len(endocardium):
                 node = site_index(heart.grid, np.isin(np.arange(count), endocardium), site, tip)
                 self._sites.append((site, heart.grid.points_mm[node]))
 
@@ -122,25 +135,29 @@ class Prior:
         return [(site, at) for site, at in self._sites if rhythm != ("lbbb" if site.in_lv else "rbbb")]
 
     def log_share(self, hypothesis: Hypothesis) -> float:
-        """The log probability of the discrete part. Each anchor stands for one of several places."""
-        scars, free_site = len(hypothesis.scars), hypothesis.rhythm == "paced" and self.stated_site_mm is None
+        """Return the log probability of the discrete part. Each anchor stands for one of several places."""
+        scars = len(hypothesis.scars)
+        free_site = hypothesis.rhythm == "paced" and self.stated_site_mm is None
         places = SCAR_PLACES**scars * (PACING_PLACES if free_site else 1)
         return float(np.log(RHYTHM_SHARES[hypothesis.rhythm] * SCAR_COUNT_SHARES[scars] / places))
 
     def adopted(self, parameters: Parameters) -> Parameters:
-        """A parameters of a model with fewer smooth modes, as a parameters of this one."""
-        typical, given = self.of(parameters.hypothesis).values(), parameters.values
+        """Extend the parameters of a model with fewer smooth modes to this one."""
+        typical = self.of(parameters.hypothesis).values()
+        given = parameters.values
         return Parameters(
             parameters.hypothesis, {name: np.r_[given[name], typical[name][len(given[name]) :]] for name in typical}
         )
 
     def reanchored(self, parameters: Parameters) -> Parameters:
-        """The same beat, measured from anchors where its scars and pacing site now are: they may be anywhere."""
-        hypothesis, rows = parameters.hypothesis, parameters.values["scars"].reshape(-1, len(scar.PRIOR)).copy()
+        """Measure the same beat from anchors where its scars and pacing site now are, since they may be anywhere."""
+        hypothesis = parameters.hypothesis
+        rows = parameters.values["scars"].reshape(-1, len(scar.PRIOR)).copy()
         anchors = []
         for old, row in zip(hypothesis.scars, rows):
             centre_mm = scar.centre_mm(self.heart, old, row)
-            anchors.append(new := scar.anchor_near(self.heart, self.wall, centre_mm, old.axes[0]))
+            new = scar.anchor_near(self.heart, self.wall, centre_mm, old.axes[0])
+            anchors.append(new)
             row[scar.CENTRE] = new.axes @ (centre_mm - new.point_mm) / self.heart.frame.length_mm
         site_mm = hypothesis.pacing_anchor_mm
         if site_mm is not None and self.stated_site_mm is None:
@@ -151,23 +168,28 @@ class Prior:
         )
 
     def of(self, hypothesis: Hypothesis) -> Gaussian:
-        wall, timing, paced = self.wall, self.timing, hypothesis.rhythm == "paced"
+        wall = self.wall
+        timing = self.timing
+        paced = hypothesis.rhythm == "paced"
+        # Each site has three coordinates and a delay.
+        sites: list[tuple[float, float]] = []
         if hypothesis.pacing_anchor_mm is not None:
             spread_mm = PACING_SD_MM if self.stated_site_mm is None else STATED_PACING_SD_MM
-            sites = [*((x, spread_mm) for x in hypothesis.pacing_anchor_mm), (0, 4)]
+            sites += [(coordinate_mm, spread_mm) for coordinate_mm in hypothesis.pacing_anchor_mm]
+            sites.append((0, 4))
         else:
-            chosen, spread_mm = self.sites(hypothesis.rhythm), SITE_SD * self.heart.frame.length_mm
+            chosen = self.sites(hypothesis.rhythm)
+            spread_mm = SITE_SD * self.heart.frame.length_mm
             first_ms = min(site.delay_ms for site, _ in chosen)
-            sites = [
-                pair
-                for site, at_mm in chosen
-                for pair in (*((x, spread_mm) for x in at_mm), (site.delay_ms - first_ms + 3, DELAY_SD_MS[site.in_lv]))
-            ]
+            for site, at_mm in chosen:
+                sites += [(coordinate_mm, spread_mm) for coordinate_mm in at_mm]
+                sites.append((site.delay_ms - first_ms + 3, DELAY_SD_MS[site.in_lv]))
         recovery_ms = (timing.t_peak_ms or timing.qrs_onset_ms + 320) - timing.qrs_onset_ms
 
         def then_smooth(field: str, *named: tuple[float, float]) -> list[tuple[float, float]]:
             modes = getattr(wall, f"{field}_basis").shape[1]
-            return [*named, *[(0, FIELD_SDS[field][self.uneven])] * (modes - len(named))]
+            smooth = [(0.0, FIELD_SDS[field][self.uneven])] * (modes - len(named))
+            return [*named, *smooth]
 
         blocks: dict[str, list] = {
             # Logarithms of ms per mm. The first column of each basis is the whole wall, the second the RV.

@@ -1,4 +1,4 @@
-"""Parameters to try: draws from the prior, and jumps from a fitted parameters towards other peaks."""
+"""Parameters to try: draws from the prior, and jumps from a fit towards other peaks."""
 
 import dataclasses
 
@@ -10,25 +10,30 @@ from tepi.arrays import Array
 from tepi.eikonal import scar
 from tepi.eikonal.prior import Hypothesis, Parameters, Prior
 
-SCAR_PLACES, NUDGE_MM = 36, 8.0
+SCAR_PLACES = 36
+NUDGE_MM = 8.0
 # A face that lies beyond the wall has no slope to lead it back, so each depth is tried.
-TRANSMURAL, SUBENDOCARDIAL, MID_WALL = {scar.OUTER: 1.4}, {scar.OUTER: 0.55}, {scar.INNER: 0.2, scar.OUTER: 0.8}
+TRANSMURAL = {scar.OUTER: 1.4}
+SUBENDOCARDIAL = {scar.OUTER: 0.55}
+MID_WALL = {scar.INNER: 0.2, scar.OUTER: 0.8}
 MID_WALL_SHARE = 0.25
 
 
 def drawn(prior: Prior, rhythm: str, rng: np.random.Generator) -> Parameters:
-    """A scar-free beat whose conduction is drawn from the prior, and whose other values are typical."""
+    """Draw a scar-free beat whose conduction comes from the prior, and whose other values are typical."""
     anchor_mm = None
     if rhythm == "paced":
         anchor_mm = rng.choice(prior.heart.grid.points_mm) if prior.stated_site_mm is None else prior.stated_site_mm
-    gaussian = prior.of(hypothesis := Hypothesis(rhythm, anchor_mm))
+    hypothesis = Hypothesis(rhythm, anchor_mm)
+    gaussian = prior.of(hypothesis)
     random = gaussian.values(0.8 * rng.normal(size=len(gaussian.mean)))
     names = ("slowness", "fast_layer") if rhythm == "paced" else ("slowness", "fast_layer", "sites")
     return Parameters(hypothesis, gaussian.values() | {name: random[name] for name in names})
 
 
 def with_moved_sites(prior: Prior, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-    sites, gaussian = parameters.values["sites"].reshape(-1, 4).copy(), prior.of(parameters.hypothesis)
+    sites = parameters.values["sites"].reshape(-1, 4).copy()
+    gaussian = prior.of(parameters.hypothesis)
     fresh = gaussian.values(rng.normal(size=len(gaussian.mean)))["sites"].reshape(-1, 4)
     chosen = rng.choice(len(sites), min(int(rng.integers(1, 3)), len(sites)), replace=False)
     sites[chosen] = fresh[chosen]
@@ -36,7 +41,7 @@ def with_moved_sites(prior: Prior, parameters: Parameters, rng: np.random.Genera
 
 
 def with_added_scars(prior: Prior, parameters: Parameters, rng: np.random.Generator) -> list[Parameters]:
-    """One more scar, of each kind in turn, at places spread evenly over the LV."""
+    """Propose one more scar, of each kind in turn, at places spread evenly over the LV."""
     in_lv_mm = rng.choice(prior.wall.mid_wall_mm[prior.heart.grid.wall.region != RV_FREE_WALL], 150)
     return [
         _with_scar_at(prior, parameters, point_mm, scar.PRIOR[:, 0].astype(float), kind, rng)
@@ -46,10 +51,11 @@ def with_added_scars(prior: Prior, parameters: Parameters, rng: np.random.Genera
 
 
 def with_nudged_scar(prior: Prior, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-    """The one scar, moved a little, made round again, and given another size and depth."""
+    """Move the one scar a little, make it round again, and give it another size and depth."""
     point_mm = scar.centre_mm(prior.heart, parameters.hypothesis.scars[0], parameters.values["scars"])
     values = (parameters.values["scars"] + scar.PRIOR[:, 0]) / 2
-    values[scar.CENTRE], values[scar.LOBES] = 0, 0
+    values[scar.CENTRE] = 0
+    values[scar.LOBES] = 0
     kind = TRANSMURAL if rng.random() < 0.5 else _partial(rng)
     return _with_scar_at(prior, without_scar(parameters), point_mm + rng.normal(0, NUDGE_MM, 3), values, kind, rng)
 

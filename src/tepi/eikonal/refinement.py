@@ -10,10 +10,14 @@ from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem, Trial
 
 LARGEST_STEP_SD = 1.5
-LEAST_DAMPING, MOST_DAMPING = 2.0, 300.0
-STEPS_PER_JACOBIAN, TRIES = 2, 3
-# While randomised, the prior's mean wanders with this memory, and a step may raise the cost by this much.
-PRIOR_MEAN_CORRELATION, RANDOMISED_SLACK = 0.8, 12.0
+LEAST_DAMPING = 2.0
+MOST_DAMPING = 300.0
+STEPS_PER_JACOBIAN = 2
+TRIES = 3
+# In randomised-prior iterations, the prior's mean has this correlation with the last, and a step may raise the cost
+# by this much.
+PRIOR_MEAN_CORRELATION = 0.8
+RANDOMISED_SLACK = 12.0
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Fit:
     evidence_cost: float
     """The negative log of the whole peak's probability, by Laplace's method."""
     visited: list[Parameters]
-    """Other candidates of this peak that fit the recording."""
+    """Other parameters of this peak that fit the recording."""
 
     @property
     def scar_count(self) -> int:
@@ -36,24 +40,30 @@ class Fit:
 def refine(
     problem: Problem, parameters: Parameters, rng: np.random.Generator, randomised: int = 0, settling: int = 4
 ) -> Fit:
-    """`randomised` iterations, then `settling` ones.
+    """Descend by `randomised` iterations with a randomised prior, and then by `settling` ones with the true prior.
 
-    Shortest paths make the cost rough, and plain descent stops in its first dimple. Shaking pulls towards a prior
-    mean that wanders at random, which carries the parameters along whatever the recording leaves undecided.
+    Shortest paths make the cost rough, and plain descent stops in its first dimple. A prior mean that follows a random
+    walk carries the parameters along whatever the recording leaves undecided.
     """
-    prior, visited = problem.prior, []
-    trial, damping = problem.attempt(prior.reanchored(parameters)), 10.0
+    prior = problem.prior
+    visited = []
+    trial = problem.attempt(prior.reanchored(parameters))
+    damping = 10.0
     pull = rng.normal(size=len(trial.standardised))
     for iteration in range(randomised + settling):
         randomising = iteration < randomised
-        pull = randomising * (
-            PRIOR_MEAN_CORRELATION * pull + np.sqrt(1 - PRIOR_MEAN_CORRELATION**2) * rng.normal(size=len(pull))
-        )
+        noise = rng.normal(size=len(pull))
+        if randomising:
+            pull = PRIOR_MEAN_CORRELATION * pull + np.sqrt(1 - PRIOR_MEAN_CORRELATION**2) * noise
+            slack = RANDOMISED_SLACK
+        else:
+            pull = np.zeros_like(pull)
+            slack = 0.0
         jacobian = problem.jacobian(trial)
         weighted = jacobian * np.sqrt(trial.precision).astype(np.float32)[:, None]
         hessian = (weighted.T @ weighted) + np.diag(trial.gaussian.cost(trial.standardised)[1])
         for _ in range(STEPS_PER_JACOBIAN):
-            moved, damping = _step(problem, trial, jacobian, hessian, pull, damping, randomising * RANDOMISED_SLACK)
+            moved, damping = _step(problem, trial, jacobian, hessian, pull, damping, slack)
             if moved is None:
                 break
             trial = moved
@@ -75,7 +85,8 @@ def _step(
         step *= min(1, LARGEST_STEP_SD / np.abs(step).max())
         parameters = Parameters(trial.wave.parameters.hypothesis, trial.gaussian.values(trial.standardised + step))
         moved = problem.attempt(problem.prior.reanchored(parameters))
-        if (gain := trial.cost - moved.cost + pull @ step) > -slack:
+        gain = trial.cost - moved.cost + pull @ step
+        if gain > -slack:
             return moved, max(damping * (0.4 if gain > 0.25 * step @ downhill else 1), LEAST_DAMPING)
         damping = min(5 * damping, MOST_DAMPING)
     return None, damping

@@ -12,7 +12,8 @@ from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array, reject, unit
 from tepi.eikonal.wall_model import WallModel
 
-CENTRE, LOBES = slice(0, 3), slice(3, 9)
+CENTRE = slice(0, 3)
+LOBES = slice(3, 9)
 RADIUS, OUTER, INNER, DENSITY, SLOWING, BORDER_LOSS, EARLY, WEAKNESS = range(9, 17)
 # Mean and standard deviation of each value.
 PRIOR = np.array(
@@ -30,10 +31,12 @@ PRIOR = np.array(
     ],
     np.float32,
 )
-EDGE_MM, BORDER_MM = 1.0, 4.5
+EDGE_MM = 1.0
+BORDER_MM = 4.5
 # A border is thinner through the wall than along it.
 THROUGH_WALL_STEEPNESS = 1.7
-CORE_LOG_SLOWING, FAST_LAYER_LOG_SLOWING = 1.8, 1.0
+CORE_LOG_SLOWING = 1.8
+FAST_LAYER_LOG_SLOWING = 1.0
 NEGLIGIBLE_MM = -4.0
 
 
@@ -77,7 +80,8 @@ def centre_mm(heart: Heart, anchor: Anchor, values: Array) -> Array:
 
 def scar_effect(heart: Heart, wall: WallModel, anchor: Anchor, variants: Array) -> ScarEffect:
     """`variants` are rows of nearby values. The first decides which nodes are touched."""
-    length_mm, variants = heart.frame.length_mm, variants.astype(np.float32)
+    length_mm = heart.frame.length_mm
+    variants = variants.astype(np.float32)
     local_mm = ((wall.mid_wall_mm - anchor.point_mm.astype(np.float32)) @ anchor.axes.T.astype(np.float32)).T
 
     def inside_mm(values: Array, nodes: Array) -> Array:
@@ -85,11 +89,13 @@ def scar_effect(heart: Heart, wall: WallModel, anchor: Anchor, variants: Array) 
         x, y, z = local_mm[:, None, nodes] - np.float32(length_mm) * column[CENTRE]
         flat_mm2 = x * x + y * y
         turn = (x + 1j * y) / np.sqrt(flat_mm2 + 25)
-        log_radius, power = column[RADIUS], turn
+        log_radius = column[RADIUS]
+        power = turn
         for even, odd in column[LOBES].reshape(3, 2, -1, 1):
             power = power * turn
             log_radius = log_radius + even * power.real + odd * power.imag
-        depth, thickness_mm = heart.grid.wall.depth[nodes].astype(np.float32), wall.thickness_mm[nodes]
+        depth = heart.grid.wall.depth[nodes].astype(np.float32)
+        thickness_mm = wall.thickness_mm[nodes]
         sideways_mm = np.float32(length_mm) * np.exp(log_radius) - np.sqrt(flat_mm2 + z * z)
         through_mm = np.minimum(column[OUTER] - depth, depth - column[INNER]) * (THROUGH_WALL_STEEPNESS * thickness_mm)
         return (sideways_mm + through_mm - np.sqrt((sideways_mm - through_mm) ** 2 + 2)) / 2
@@ -101,7 +107,8 @@ def scar_effect(heart: Heart, wall: WallModel, anchor: Anchor, variants: Array) 
     near = np.einsum("kn,kn->n", local_mm, local_mm) < (reach_mm - NEGLIGIBLE_MM) ** 2
     nodes = np.flatnonzero(near & (heart.grid.wall.region != RV_FREE_WALL))
     nodes = nodes[inside_mm(variants[:1], nodes)[0] > NEGLIGIBLE_MM]
-    distance_mm, column = inside_mm(variants, nodes), variants.T[:, :, None]
+    distance_mm = inside_mm(variants, nodes)
+    column = variants.T[:, :, None]
     border = np.maximum(_logistic(distance_mm / EDGE_MM) - _logistic(np.float32(NEGLIGIBLE_MM / EDGE_MM)), 0)
     border /= 1 - _logistic(np.float32(NEGLIGIBLE_MM / EDGE_MM))
     lost = _logistic((distance_mm - BORDER_MM) / EDGE_MM) * _logistic(column[DENSITY])

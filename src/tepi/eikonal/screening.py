@@ -1,4 +1,4 @@
-"""Cheap ways to tell which of many candidates deserve refinement. Each parameters costs one beat."""
+"""Cheap ways to tell which of many candidates deserve refinement. Each costs one beat."""
 
 from collections.abc import Callable
 
@@ -11,15 +11,17 @@ from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem, Trial
 from tepi.eikonal.refinement import LARGEST_STEP_SD
 
-BATCH, RUNNERS_UP = 16, 1
+BATCH = 16
+RUNNERS_UP = 1
 STRENGTHS = 0.05, 1.5
 LOG_STRETCHES = 0.1 * np.arange(-3, 4)
 
 
 def best_by_qrs(problem: Problem, candidates: list[Parameters], count: int) -> list[Parameters]:
-    """The candidates whose QRS best matches the recording, each given the overall speed and gain that suit it."""
+    """Return the candidates whose QRS best matches the recording, each with the speed and gain that suit it."""
     model, likelihood, onset_ms = problem.model, problem.likelihood, problem.prior.timing.qrs_onset_ms
-    in_qrs, stretches = likelihood.centres_ms < problem.prior.timing.qrs_end_ms + 20, np.exp(LOG_STRETCHES)
+    in_qrs = likelihood.centres_ms < problem.prior.timing.qrs_end_ms + 20
+    stretches = np.exp(LOG_STRETCHES)
     # Weak channels tell beats apart best, so they are turned up.
     emphasis = (np.linalg.norm(likelihood.recorded[in_qrs], axis=0) + 1e-12) ** -0.4
     recorded = (likelihood.recorded[in_qrs] * emphasis).ravel()
@@ -33,10 +35,8 @@ def best_by_qrs(problem: Problem, candidates: list[Parameters], count: int) -> l
         passing_ms = onset_ms + np.outer(stretches, problem.local.operator @ wave.times_ms[0] - onset_ms)
         mistimed = np.log1p(((problem.local.time_ms - passing_ms) / (4 * problem.local.sd_ms)) ** 2)
         match = unit(modelled) @ unit(recorded) - mistimed.sum(axis=1) / max(mistimed.shape[1], 1)
-        best, values = (
-            match.argmax(),
-            {name: wave.parameters.values[name].copy() for name in ("slowness", "fast_layer")},
-        )
+        best = match.argmax()
+        values = {name: wave.parameters.values[name].copy() for name in ("slowness", "fast_layer")}
         for block in values.values():
             block[0] += LOG_STRETCHES[best]
         gain = np.log([np.linalg.norm(recorded) / np.linalg.norm(modelled[best])])
@@ -46,9 +46,10 @@ def best_by_qrs(problem: Problem, candidates: list[Parameters], count: int) -> l
 
 
 def best_jumps(problem: Problem, parent: Parameters, jumps: list[Parameters], count: int) -> list[Parameters]:
-    """The jumps that would fit best once all values but the scars' had adjusted, as they would about the parent."""
+    """Return the jumps that would fit best once all values but the scars' had adjusted, linearly about the parent."""
     base = problem.attempt(parent)
-    jacobian, precision = problem.jacobian(base)[:, _not_scars(base)], base.precision.astype(np.float32)
+    jacobian = problem.jacobian(base)[:, _not_scars(base)]
+    precision = base.precision.astype(np.float32)
     factor = linalg.cho_factor(jacobian.T @ (precision[:, None] * jacobian) + np.eye(len(jacobian.T)))
 
     def adjustment(residual: Array, standardised: Array | float) -> Array:
@@ -56,7 +57,8 @@ def best_jumps(problem: Problem, parent: Parameters, jumps: list[Parameters], co
 
     def costed(wave: Wave) -> tuple[float, Parameters]:
         trial = problem.judge(wave)
-        step, free = np.zeros(len(trial.standardised)), _not_scars(trial)
+        step = np.zeros(len(trial.standardised))
+        free = _not_scars(trial)
         residual = trial.residual
         if len(trial.wave.parameters.hypothesis.scars) > len(parent.hypothesis.scars):
             # A new scar is judged at the strength that suits it. At full strength, one that did nothing would win.

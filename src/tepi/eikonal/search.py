@@ -40,7 +40,8 @@ def search(
         parents = [fit.parameters for fit in [*_ranked(fits, 0)[:1], *_best_scarred(fine, fits, 2)]]
         fits += [fit for found in run_tasks(partial(_jump, fine), parents, rng, "refining") for fit in found]
     finalists = [fit.parameters for fit in [*_ranked(fits, 0)[:2], *_best_scarred(fine, fits, 3)]]
-    if (best := _ranked(fits, 1)[0]).evidence_cost < _ranked(fits, 0)[0].evidence_cost - SCAR_PENALTIES[0]:
+    best = _ranked(fits, 1)[0]
+    if best.evidence_cost < _ranked(fits, 0)[0].evidence_cost - SCAR_PENALTIES[0]:
         [double] = run_tasks(partial(_with_second_scar, fine), [best.parameters], rng, "trying two scars")
         if double.evidence_cost < best.evidence_cost:
             # The second scar may have made the first needless.
@@ -59,10 +60,12 @@ def search(
 
 
 def _starts(firsts: list[Fit], count: int) -> list[Fit | str]:
-    """A fit of each rhythm that has hope, then fresh starts for those rhythms in turn."""
+    """Return a fit of each rhythm that has hope, then fresh starts for those rhythms in turn."""
     hopeful = [fit for fit in firsts if fit.evidence_cost < firsts[0].evidence_cost + HOPELESS][: max(count // 2, 1)]
     rhythms = [fit.parameters.hypothesis.rhythm for fit in hopeful]
-    return [*hopeful, *(rhythms[turn % len(rhythms) * (turn > 1)] for turn in range(count - len(hopeful)))]
+    # The likeliest rhythm has the first two turns.
+    fresh = [rhythms[turn % len(rhythms)] if turn > 1 else rhythms[0] for turn in range(count - len(hopeful))]
+    return [*hopeful, *fresh]
 
 
 def _first_fit(problem: Problem, rhythm: str, rng: Generator) -> Fit:
@@ -72,7 +75,7 @@ def _first_fit(problem: Problem, rhythm: str, rng: Generator) -> Fit:
 
 
 def _search_coarsely(problem: Problem, rounds: int, start: Fit | str, rng: Generator) -> list[Fit]:
-    """The best fit without scar, and the best two with one."""
+    """Return the best fit without scar, and the best two with one."""
     fits = [_first_fit(problem, start, rng) if isinstance(start, str) else start]
     for _ in range(rounds):
         for scars in (0, 1):
@@ -81,8 +84,9 @@ def _search_coarsely(problem: Problem, rounds: int, start: Fit | str, rng: Gener
 
 
 def _jump(problem: Problem, parent: Parameters, rng: Generator) -> list[Fit]:
-    """The best jump that keeps the number of scars, and the best that changes it."""
-    prior, moved = problem.prior, _tried(problem, parent, proposals.with_moved_sites, rng, 2)
+    """Return the best jump that keeps the number of scars, and the best that changes it."""
+    prior = problem.prior
+    moved = _tried(problem, parent, proposals.with_moved_sites, rng, 2)
     if not parent.hypothesis.scars:
         scarred = _with_one_more_scar(problem, parent, rng, 4)
         return [_winner(problem, moved, rng), _winner(problem, scarred, rng)]
@@ -117,10 +121,14 @@ def _winner(problem: Problem, candidates: list[Parameters], rng: Generator) -> F
 
 
 def _best_scarred(problem: Problem, fits: list[Fit], count: int) -> list[Fit]:
-    """The last place is kept for a sizeable scar. Small ones settle sooner, and would crowd it out half refined."""
+    """Return the best fits with one scar.
+
+    The last place is kept for a sizeable scar: small ones settle sooner, and would crowd it out half refined.
+    """
     ranked = _ranked(fits, 1)
     sizeable = (n for n, fit in enumerate(ranked) if problem.model.scar_shares(fit.parameters).sum() >= SCAR_SHARES[0])
-    return [*ranked[: count - 1], *ranked[max(next(sizeable, 0), count - 1) :][:1]]
+    last = max(next(sizeable, 0), count - 1)
+    return ranked[: count - 1] + ranked[last : last + 1]
 
 
 def _ranked(fits: list[Fit], scar_count: int | None = None) -> list[Fit]:

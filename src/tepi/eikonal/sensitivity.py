@@ -1,7 +1,9 @@
-"""Derivatives of a whole beat by all of its values at once, for about the cost of five beats.
+"""Derivatives of the eikonal model by all of its parameters at once, for about the cost of five beats.
 
 An arrival time is a sum along one path, so its derivatives are sums along the same path.
 """
+
+import math
 
 import numpy as np
 
@@ -26,25 +28,31 @@ NEGLIGIBLE_SHARE_CHANGE = 0.01
 
 class Sensitivity:
     def __init__(self, model: EikonalModel) -> None:
-        self.model, wall = model, model.wall
+        self.model = model
+        wall = model.wall
         ones = np.ones((len(wall.targets), 1))
         blocks = [wall.slowness_basis, wall.fast_layer_basis, wall.reach_basis, wall.helix_basis, ones, ones]
         self._basis = np.hstack(blocks, dtype=np.float32)
         self._group = np.repeat(np.arange(len(blocks), dtype=np.uint8), [block.shape[1] for block in blocks])
 
     def __call__(self, wave: Wave, slices: dict[str, slice], sampler: Array) -> tuple[Array, Array]:
-        """Samples × values × basis for the signals that `sampler` takes; nodes × values for activation.
+        """Return the derivatives of the sampled signals (samples × values × basis) and of activation (nodes × values).
 
         The columns are those of `slices`, as far as each result depends on them.
         """
-        model, wall, values, sources = self.model, self.model.wall, wave.parameters.values, wave.sources
+        model = self.model
+        wall = self.model.wall
+        values = wave.parameters.values
+        sources = wave.sources
         effects = model.scar_effects(wave.parameters, SCAR_VARIANTS)
         arrival = self._arrival(wave, slices, effects)
         response = sampler @ model.responses(sampler.shape[1], values["shape"])
         # The response to a delay of the nodes that lie between one bin and the next.
         delay = np.diff(response, axis=2) / model.bins[:, 1, None, None]
         bins = np.clip((wave.times_ms - model.bins[:, :1]) / model.bins[:, 1:], 0, BIN_COUNT - 2).astype(np.intp)
-        share, amplitude, unscaled = wave.fields[SHARE], wave.fields[AMPLITUDE], sources.weights.copy()
+        share = wave.fields[SHARE]
+        amplitude = wave.fields[AMPLITUDE]
+        unscaled = sources.weights.copy()
         kernels.add_weights(unscaled, model.conductor, sources.tensors, share - 1)
         weights = unscaled * amplitude[:, None]
 
@@ -58,7 +66,9 @@ class Sensitivity:
 
         def raised(right: Array, nodes: Array | slice = slice(None)) -> Array:
             between = (response[..., 1:] + response[..., :-1]) / 2
-            return np.add(*(binned_products(bins[n, nodes], unscaled[nodes], right, between[n]) for n in range(2)))
+            rising = binned_products(bins[0, nodes], unscaled[nodes], right, between[0])
+            falling = binned_products(bins[1, nodes], unscaled[nodes], right, between[1])
+            return rising + falling
 
         def conducted(tensors: Array, scales: Array) -> Array:
             binned = kernels.bin_conductivity_changes(
@@ -68,9 +78,9 @@ class Sensitivity:
 
         timed = slices["scars"].stop
         result = np.zeros((len(sampler), slices["gain"].start, weights.shape[1]), np.float32)
-        result[:, :timed] = (delayed(0, arrival, 1) + delayed(1, arrival, np.where(free, values["coupling"], 1)))[
-            :, :timed
-        ]
+        recovery_pull = np.where(free, values["coupling"], 1)
+        by_arrival = delayed(0, arrival, 1) + delayed(1, arrival, recovery_pull)
+        result[:, :timed] = by_arrival[:, :timed]
         result[:, timed : slices["coupling"].stop] = delayed(1, model.recovery_tangents(wave), free)
         for column, step in enumerate(STEP * np.eye(len(values["shape"])), slices["shape"].start):
             change = sampler @ model.responses(sampler.shape[1], values["shape"] + step) - response
@@ -83,7 +93,8 @@ class Sensitivity:
         result[:, slices["strength"]] = conducted(sources.tensors, share * wall.strength_basis.T)
         result[:, slices["amplitude"]] = raised(wall.amplitude_basis)
         for effect, columns in zip(effects, self._scar_columns(slices)):
-            nodes, rates = effect.nodes, _rates(effect.share)
+            nodes = effect.nodes
+            rates = _rates(effect.share)
             scales = np.zeros((len(scar.PRIOR), len(share)), np.float32)
             scales[:, nodes] = np.where(np.abs(rates * scar.PRIOR[:, 1]) > NEGLIGIBLE_SHARE_CHANGE, rates, 0).T
             result[:, columns] += conducted(sources.tensors, scales) + delayed(
@@ -102,27 +113,29 @@ class Sensitivity:
         along, across, _ = self.model.scalars(wave.parameters.values)
         on_fibre_mm = source[TURN_COS] * along_mm + source[TURN_SIN] * across_mm
         off_fibre_mm = source[TURN_COS] * across_mm - source[TURN_SIN] * along_mm
-        along_ms2, across_ms2 = (along * on_fibre_mm) ** 2, across**2 * (length_mm**2 - on_fibre_mm**2)
-        muscle_ms, fast_layer_ms = (
-            np.sqrt(np.maximum(along_ms2 + across_ms2, 1e-12)),
-            source[FAST_LAYER_SLOWNESS] * length_mm,
-        )
+        along_ms2 = (along * on_fibre_mm) ** 2
+        across_ms2 = across**2 * (length_mm**2 - on_fibre_mm**2)
+        muscle_ms = np.sqrt(np.maximum(along_ms2 + across_ms2, 1e-12))
+        fast_layer_ms = source[FAST_LAYER_SLOWNESS] * length_mm
         slowness = source[SLOWNESS] * (parent >= 0)
         share = share * (fast_layer_ms < slowness * muscle_ms)
-        in_fast_layer_ms, per_ms2 = share * fast_layer_ms, slowness * (1 - share) / muscle_ms
-        in_muscle_ms, beyond = per_ms2 * muscle_ms**2, self.model.beyond_reach(wave.parameters.values)[parent]
+        in_fast_layer_ms = share * fast_layer_ms
+        per_ms2 = slowness * (1 - share) / muscle_ms
+        in_muscle_ms = per_ms2 * muscle_ms**2
+        beyond = self.model.beyond_reach(wave.parameters.values)[parent]
         reaching_ms = in_fast_layer_ms * beyond * (beyond - 1) * (BEYOND_REACH_LOG_SLOWING / REACH_EDGE)
         turning_ms = per_ms2 * (along**2 - across**2) * on_fibre_mm * off_fibre_mm
         rates = np.column_stack(
             [in_muscle_ms, in_fast_layer_ms, reaching_ms, turning_ms, per_ms2 * along_ms2, per_ms2 * across_ms2]
         )
 
-        tangents = np.zeros((len(parent), WIDTH * -(-slices["scars"].stop // WIDTH)), np.float32)
+        tangents = np.zeros((len(parent), WIDTH * math.ceil(slices["scars"].stop / WIDTH)), np.float32)
         tangents[parent < 0, slices["onset"]] = 1
         for site, (nodes, start_ms, slopes) in enumerate(self.model.starts(wave.parameters)):
             fired = (parent[nodes] < 0) & (start_ms <= wave.times_ms[0, nodes] + 1e-4)
             first = slices["sites"].start + 4 * site
-            tangents[nodes[fired], first : first + 3], tangents[nodes[fired], first + 3] = slopes[fired], 1
+            tangents[nodes[fired], first : first + 3] = slopes[fired]
+            tangents[nodes[fired], first + 3] = 1
         for effect, columns in zip(effects, self._scar_columns(slices)):
             place = np.full(len(parent), -1)
             place[effect.nodes] = np.arange(len(effect.nodes))
@@ -141,5 +154,5 @@ class Sensitivity:
 
 
 def _rates(variants: Array) -> Array:
-    """Nodes × scar values, from the unchanged variant and one step in each value."""
+    """Return finite differences as nodes × scar values, from the unchanged variant and one step in each value."""
     return np.ascontiguousarray((variants[1:] - variants[0]).T) / SCAR_STEPS

@@ -1,4 +1,4 @@
-"""Kernels for the derivatives of a whole beat."""
+"""Kernels for the derivatives of the eikonal model."""
 
 import numpy as np
 from numba import uint32
@@ -27,7 +27,7 @@ def carry_along_paths(tangents: Array, order: Array, parent: Array, rates: Array
 
 
 def binned_products(bin_of: Array, left: Array, right: Array, kernel: Array) -> Array:
-    """Σ over nodes of kernel[:, bin] ⊗ right ⊗ left, as samples × right's columns × left's columns."""
+    """Return Σ over nodes of kernel[:, bin] ⊗ right ⊗ left, as samples × right's columns × left's columns."""
     counts = np.bincount(bin_of)
     used = np.flatnonzero(counts)
     order = np.argsort(bin_of.astype(np.int16), kind="stable").astype(np.uint32)
@@ -37,18 +37,18 @@ def binned_products(bin_of: Array, left: Array, right: Array, kernel: Array) -> 
 
 @compiled
 def _products_by_group(order: Array, ends: Array, left: Array, right: Array) -> Array:
-    leads, columns = left.shape[1], right.shape[1]
-    products, start = np.empty((len(ends), columns, leads), np.float32), 0
+    leads = left.shape[1]
+    columns = right.shape[1]
+    products = np.empty((len(ends), columns, leads), np.float32)
+    start = 0
     for group, end in enumerate(ends):
         for offset in range(0, leads, WIDTH):
             # Four columns at a time keep the sums in registers. The last four may repeat one.
             for first in range(0, columns, 4):
-                a, b, c, d = (
-                    first,
-                    min(first + 1, columns - 1),
-                    min(first + 2, columns - 1),
-                    min(first + 3, columns - 1),
-                )
+                a = first
+                b = min(first + 1, columns - 1)
+                c = min(first + 2, columns - 1)
+                d = min(first + 3, columns - 1)
                 sum_a = sum_b = sum_c = sum_d = 0 * load(left, 0)
                 for place in range(uint32(start), uint32(end)):
                     node = order[place]

@@ -9,15 +9,18 @@ from tepi.arrays import Array, unit
 from tepi.eikonal.kernels import LINKS
 from tepi.parallel.jit import compiled
 
-CANDIDATES, REACH_IN_SPACINGS = 64, 2.7
+CANDIDATES = 64
+REACH_IN_SPACINGS = 2.7
 SMALLEST_ANGLE_DEG = 21.0
 FAST_LAYER_MM = 1.8
 
 
 def wall_graph(heart: Heart) -> tuple[Array, Array]:
-    """Nodes × links: where each path ends. Nodes × 4 × links: its geometry, in the kernel's order."""
-    grid, each = heart.grid, np.arange(len(heart.grid.points_mm))[:, None]
-    distance_mm, nearest = (found[:, 1:] for found in KDTree(grid.points_mm).query(grid.points_mm, CANDIDATES + 1))
+    """Return where each path ends (nodes × links), and its geometry in the kernel's order (nodes × 4 × links)."""
+    grid = heart.grid
+    each = np.arange(len(heart.grid.points_mm))[:, None]
+    distance_mm, nearest = KDTree(grid.points_mm).query(grid.points_mm, CANDIDATES + 1)
+    distance_mm, nearest = distance_mm[:, 1:], nearest[:, 1:]
     allowed = distance_mm < REACH_IN_SPACINGS * heart.grid_spacing_mm
     allowed[allowed] = stays_in_wall(heart, np.column_stack([np.nonzero(allowed)[0], nearest[allowed]]))
     # A node at a thin edge must not be cut off.
@@ -31,7 +34,8 @@ def wall_graph(heart: Heart) -> tuple[Array, Array]:
     fibres = unit(grid.fibres[:, None] + same_way * grid.fibres[targets])
     sideways = unit(np.cross(grid.wall.outward[:, None], fibres))
     depth_mm = grid.wall.to_endocardium_mm
-    shallow_mm, deep_mm = np.minimum(depth_mm[each], depth_mm[targets]), np.maximum(depth_mm[each], depth_mm[targets])
+    shallow_mm = np.minimum(depth_mm[each], depth_mm[targets])
+    deep_mm = np.maximum(depth_mm[each], depth_mm[targets])
     paths = [
         np.sum(offsets_mm * fibres, axis=2),
         np.sum(offsets_mm * sideways, axis=2),
@@ -43,16 +47,19 @@ def wall_graph(heart: Heart) -> tuple[Array, Array]:
 
 @compiled
 def _distinct_directions(nearest: Array, directions: Array, allowed: Array, largest_cosine: float) -> Array:
-    """Shortest first, skipping those that repeat a direction. Unused links lead back to the node."""
-    targets, taken = np.empty((len(nearest), LINKS), np.uint32), np.empty((LINKS, 3))
+    """Choose the shortest links, skipping those that repeat a direction. Unused links lead back to the node."""
+    targets = np.empty((len(nearest), LINKS), np.uint32)
+    taken = np.empty((LINKS, 3))
     for node in range(len(nearest)):
-        targets[node], count = node, 0
+        targets[node] = node
+        count = 0
         for candidate in range(nearest.shape[1]):
             x, y, z = directions[node, candidate]
             distinct = allowed[node, candidate] and count < LINKS
             for earlier in range(count):
                 distinct &= x * taken[earlier, 0] + y * taken[earlier, 1] + z * taken[earlier, 2] < largest_cosine
             if distinct:
-                targets[node, count], taken[count] = nearest[node, candidate], directions[node, candidate]
+                targets[node, count] = nearest[node, candidate]
+                taken[count] = directions[node, candidate]
                 count += 1
     return targets

@@ -19,7 +19,8 @@ from tepi.forward.shape_functions import gradient_integrals
 SMOOTH_LENGTH = 0.25
 """Correlation length of the smooth fields, as a share of the heart's length."""
 COARSE_SHARE_OF_MODES = 0.3
-NAMED_SLOWNESSES, SMOOTH_STRENGTHS = 4, 10
+NAMED_SLOWNESSES = 4
+SMOOTH_STRENGTHS = 10
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,15 @@ def build_shared_model(heart: Heart, leads: LeadBasis) -> SharedModel:
 def build_wall_model(heart: Heart, share_of_modes: float) -> WallModel:
     grid, wall = heart.grid, heart.grid.wall
     integrals = gradient_integrals(grid.points_mm, heart.grid_cells)
-    endocardium, by_rv = on_endocardium(heart), wall.to_rv_mm < wall.to_lv_mm
-    rv, septum, depth, ones = wall.region == RV_FREE_WALL, wall.region == SEPTUM, wall.depth, np.ones(len(by_rv))
+    endocardium = on_endocardium(heart)
+    by_rv = wall.to_rv_mm < wall.to_lv_mm
+    rv = wall.region == RV_FREE_WALL
+    septum = wall.region == SEPTUM
+    depth = wall.depth
+    ones = np.ones(len(by_rv))
     thickness_mm = np.where(rv, wall.to_rv_mm, wall.to_lv_mm) + np.where(septum, wall.to_rv_mm, wall.to_epicardium_mm)
-    cloud, length_mm = heart.cloud, SMOOTH_LENGTH * heart.frame.length_mm
+    cloud = heart.cloud
+    length_mm = SMOOTH_LENGTH * heart.frame.length_mm
     smooth = _smooth_modes(grid.points_mm, cloud.points_mm, length_mm, 32)
     endocardial_modes = [
         side[:, None] * _smooth_modes(grid.points_mm, cloud.points_mm[to_mm < cloud.spacing_mm], length_mm, 12)
@@ -112,14 +118,20 @@ def build_wall_model(heart: Heart, share_of_modes: float) -> WallModel:
         ),
         amplitude_basis=basis(depth - 0.5, leading(smooth[:, :24])),
         recovery_basis=basis(
-            *(ones, np.where(septum, depth, from_blood) - 0.5, septum * (from_blood - depth), wall.height - 0.6, rv),
-            *(4 * depth * (1 - depth), (2 * depth - 1)[:, None] * smooth[:, :4], leading(smooth[:, :24])),
+            ones,
+            np.where(septum, depth, from_blood) - 0.5,
+            septum * (from_blood - depth),
+            wall.height - 0.6,
+            rv,
+            4 * depth * (1 - depth),
+            (2 * depth - 1)[:, None] * smooth[:, :4],
+            leading(smooth[:, :24]),
         ),
     )
 
 
 def _smooth_modes(points_mm: Array, support_mm: Array, length_mm: float, count: int) -> Array:
-    """The leading modes of a Gaussian random field of unit variance on the support, evaluated at the points."""
+    """Evaluate, at the points, the leading modes of a Gaussian random field of unit variance on the support."""
     if len(support_mm) < count:
         return np.zeros((len(points_mm), count))
     centres_mm = farthest_points(support_mm, min(200, len(support_mm)))
@@ -127,5 +139,7 @@ def _smooth_modes(points_mm: Array, support_mm: Array, length_mm: float, count: 
     def kernel(at_mm: Array) -> Array:
         return np.exp(-cdist(at_mm, centres_mm, "sqeuclidean") / (2 * length_mm**2))
 
-    variances, shapes = (part[..., ::-1][..., :count] for part in linalg.eigh(kernel(centres_mm)))
+    variances, shapes = linalg.eigh(kernel(centres_mm))
+    variances = variances[::-1][:count]
+    shapes = shapes[:, ::-1][:, :count]
     return kernel(points_mm) @ (shapes / np.sqrt(variances))

@@ -2,7 +2,9 @@
 
 from tepi.setting_groups import CommonSettings
 
-USUAL_BEAT_MS, USUAL_POINTS, USUAL_RANK = 450, 2000, 48
+USUAL_BEAT_MS = 450
+USUAL_POINTS = 2000
+USUAL_RANK = 48
 
 
 def steps_in_beat(settings: CommonSettings) -> float:

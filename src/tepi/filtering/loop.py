@@ -93,27 +93,28 @@ class SigmaPointFilter(Protocol):
 
 def run_filter(tracker: SigmaPointFilter, observations: Array, noise: Noise, step_ms: float) -> Track:
     """Filter every sample, starting from the latest checkpoint."""
-    space, backend, (steps, leads), count = tracker.space, tracker.space.backend, observations.shape, len(tracker.mean)
+    space = tracker.space
+    backend = tracker.space.backend
+    steps, leads = observations.shape
+    count = len(tracker.mean)
     device, xp, real = backend.device, backend.device.xp, space.transfer.dtype
-    observed, measurement, shared = (
-        device.put(values, real)
-        for values in (observations, np.broadcast_to(noise.measurement, (steps, leads)), noise.shared)
-    )
+    observed = device.put(observations, real)
+    measurement = device.put(np.broadcast_to(noise.measurement, (steps, leads)), real)
+    shared = device.put(noise.shared, real)
     process = xp.broadcast_to(device.put(noise.process, real), (steps, count))
     series = [xp.zeros((steps, width), real) for width in (count, count, leads, 2, 2 + leads)]
     seen_process = device.put(space.transfer @ space.transfer.T)
     stage = f"{backend.checkpoints.next_stage()}-{device.name}"
     done, saved = backend.checkpoints.latest(stage, backend.communicator)
     if saved:
-        tracker.state, space.dynamics.recovery = saved[0], device.put(saved[1])
+        tracker.state = saved[0]
+        space.dynamics.recovery = device.put(saved[1])
         for whole, part in zip(series, saved[2:]):
             whole[:done] = device.put(part)
 
     def snapshot() -> list[Any]:
-        return [
-            tracker.state,
-            *map(device.get, [space.dynamics.recovery, *(whole[:done] for whole in series)]),
-        ]
+        so_far = [device.get(whole[:done]) for whole in series]
+        return [tracker.state, device.get(space.dynamics.recovery), *so_far]
 
     for step in progress(range(done, steps), "filtering"):
         try:
@@ -129,14 +130,15 @@ def run_filter(tracker: SigmaPointFilter, observations: Array, noise: Noise, ste
         traces = xp.stack([(precision * seen_process).sum(), (precision * shared).sum()])
         for whole, row in zip(series, [*rows, xp.hstack([traces, precision.diagonal()])]):
             whole[step] = row
-        backend.checkpoints.reached(stage, backend.communicator, done := step + 1, snapshot, done == steps)
+        done = step + 1
+        backend.checkpoints.reached(stage, backend.communicator, done, snapshot, last=done == steps)
     return Track(*map(device.get, series))
 
 
 def filter_step(
     tracker: SigmaPointFilter, step: int, observed: Array, noise: Array, process_variance: Array
 ) -> tuple[Array, ...]:
-    """This step's mean, standard deviation, weighted innovation and likelihood terms, and Σ⁻¹."""
+    """Return this step's mean, standard deviation, weighted innovation and likelihood terms, and Σ⁻¹."""
     space, device, xp = tracker.space, tracker.space.backend.device, tracker.space.backend.device.xp
     if step:
         tracker.predict(step, process_variance)
@@ -164,5 +166,5 @@ def innovations_of(track: Track, unit_mv: Array) -> Innovations:
 
 
 def variance_cap(xp: Any, variance: Array, largest: float) -> Array:
-    """Per point, the factor on its standard deviation that keeps its variance within the cap."""
+    """Return the factor on each point's standard deviation that keeps its variance within the cap."""
     return xp.sqrt(xp.minimum(1, largest / xp.maximum(variance, 1e-30))).astype(variance.dtype)

@@ -21,7 +21,7 @@ BASIS_NEIGHBOURS = 10
 
 
 def smooth_basis(points_mm: Array, rank: int) -> Array:
-    """Points × rank: the slowest orthonormal modes of the graph that joins near points."""
+    """Return the slowest orthonormal modes of the graph that joins near points, as points × rank."""
     count = len(points_mm)
     distance_mm, nearest = KDTree(points_mm).query(points_mm, min(BASIS_NEIGHBOURS + 1, count))
     weights = np.exp(-((distance_mm / np.median(distance_mm)) ** 2))
@@ -37,11 +37,17 @@ def smooth_basis(points_mm: Array, rank: int) -> Array:
 class ReducedRankFilter:
     def __init__(self, space: StateSpace, basis: Array, within_basis: bool = False) -> None:
         """A state that is `within_basis` starts with no remainder."""
-        self.space, self._device, real = space, space.backend.device, space.transfer.dtype
+        self.space = space
+        self._device = space.backend.device
+        real = space.transfer.dtype
         self._xp = xp = self._device.xp
-        self._transfer, self._basis = self._device.put(space.transfer), self._device.put(basis, real)
-        self.mean, self.root = xp.zeros(len(basis), real), self._basis * space.initial_variance**0.5
-        self.remainder = xp.maximum(1 - self._row_squares(self._basis), 0) * space.initial_variance * (not within_basis)
+        self._transfer = self._device.put(space.transfer)
+        self._basis = self._device.put(basis, real)
+        self.mean = xp.zeros(len(basis), real)
+        self.root = self._basis * space.initial_variance**0.5
+        self.remainder = xp.maximum(1 - self._row_squares(self._basis), 0) * space.initial_variance
+        if within_basis:
+            self.remainder[:] = 0
         # One more pair of members finds how the remainder grows or fades.
         self._members = xp.empty((len(basis), 2 * basis.shape[1] + 3), real)
 
@@ -58,7 +64,8 @@ class ReducedRankFilter:
         self.mean, self.root, self.remainder = map(self._device.put, saved)
 
     def predict(self, step: int, process_variance: Array) -> None:
-        space, weight = self.space, 1 / (2 * self.space.spread**2)
+        space = self.space
+        weight = 1 / (2 * self.space.spread**2)
         members = space.backend.map_members(lambda own: space.dynamics.advance(own, step), self._sigma_points())
         centre, total = subtract_last_member(self._device, members, NEGLIGIBLE[self.mean.dtype])
         shift = weight * total
@@ -68,11 +75,14 @@ class ReducedRankFilter:
 
     def update(self, observed: Array, noise: Array) -> tuple[Array, Array]:
         xp, device, transfer = self._xp, self._device, self._transfer
-        seen_root, seen_remainder = transfer @ self.root, transfer * xp.sqrt(self.remainder)
-        unexplained, innovation = seen_remainder @ seen_remainder.T + noise, observed - transfer @ self.mean
+        seen_root = transfer @ self.root
+        seen_remainder = transfer * xp.sqrt(self.remainder)
+        unexplained = seen_remainder @ seen_remainder.T + noise
+        innovation = observed - transfer @ self.mean
         factor = device.cholesky_lower(unexplained + seen_root @ seen_root.T)
         whitener = device.solve_lower(factor, xp.eye(len(factor), dtype=factor.dtype))
-        white, white_remainder = whitener @ innovation, whitener @ seen_remainder
+        white = whitener @ innovation
+        white_remainder = whitener @ seen_remainder
         self.mean += self.root @ (white @ whitener @ seen_root) + xp.sqrt(self.remainder) * (white @ white_remainder)
         self.remainder = self.remainder * xp.maximum(1 - self._row_squares(white_remainder.T), 0)
         self._narrow(seen_root, unexplained)
@@ -84,7 +94,8 @@ class ReducedRankFilter:
 
     def update_through(self, signals_of: Callable[[Array], Array], observed: Array, noise: Array) -> None:
         """Update from signals that are not linear in the state, by their slopes along the root's columns."""
-        device, signals = self._device, self.space.backend.map_members(signals_of, self._sigma_points())
+        device = self._device
+        signals = self.space.backend.map_members(signals_of, self._sigma_points())
         slopes = self._slopes(signals)
         factor = device.cholesky_lower(noise + slopes @ slopes.T)
         white = device.solve_lower(factor, self._xp.hstack([slopes, (observed - signals[:, -1])[:, None]]))
@@ -102,7 +113,8 @@ class ReducedRankFilter:
 
     def _truncate(self, columns: list[Array], process_variance: Array, variance: Array) -> None:
         """Keep the leading directions of these columns and the process noise, and the rest of the variance apart."""
-        xp, cap = self._xp, variance_cap(self._xp, variance, self.space.largest_variance)
+        xp = self._xp
+        cap = variance_cap(self._xp, variance, self.space.largest_variance)
         joined = xp.hstack([*columns, xp.sqrt(process_variance)[:, None] * self._basis])
         joined *= cap[:, None]
         self.root = joined @ self._device.eigenvectors(joined.T @ joined)[:, -self.root.shape[1] :]
@@ -110,7 +122,8 @@ class ReducedRankFilter:
 
     def _narrow(self, seen_root: Array, unexplained: Array) -> None:
         """The information form cannot lose definiteness, as I − Sᵀ Hᵀ Σ⁻¹ H S could by rounding."""
-        device, identity = self._device, self._xp.eye(self.root.shape[1], dtype=self.root.dtype)
+        device = self._device
+        identity = self._xp.eye(self.root.shape[1], dtype=self.root.dtype)
         evidence = device.solve_lower(device.cholesky_lower(unexplained), seen_root)
         self.root = self.root @ device.solve_lower(device.cholesky_lower(identity + evidence.T @ evidence), identity).T
 

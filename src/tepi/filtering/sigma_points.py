@@ -37,8 +37,11 @@ def subtract_last_member(device: Device, members: Array, negligible: float) -> t
 def _fill_on_cpu(members: Array, mean: Array, root: Array, spread: float) -> None:
     rank = root.shape[1]
     for point in prange(len(mean)):
-        plus, minus, offsets = members[point, :rank], members[point, rank:], root[point]
-        centre, scale = mean[point], members.dtype.type(spread)
+        plus = members[point, :rank]
+        minus = members[point, rank:]
+        offsets = root[point]
+        centre = mean[point]
+        scale = members.dtype.type(spread)
         for column in range(rank):
             plus[column] = centre + scale * offsets[column]
         for column in range(rank):
@@ -48,10 +51,14 @@ def _fill_on_cpu(members: Array, mean: Array, root: Array, spread: float) -> Non
 
 @threaded
 def _subtract_on_cpu(members: Array, negligible: float) -> tuple[Array, Array]:
-    centre, total = members[:, -1].copy(), np.empty(len(members), members.dtype)
+    centre = members[:, -1].copy()
+    total = np.empty(len(members), members.dtype)
     for point in prange(len(members)):
-        row, middle, running = members[point], centre[point], members.dtype.type(0)
-        zero, limit = members.dtype.type(0), members.dtype.type(negligible)
+        row = members[point]
+        middle = centre[point]
+        running = members.dtype.type(0)
+        zero = members.dtype.type(0)
+        limit = members.dtype.type(negligible)
         for member in range(len(row)):
             deviation = row[member] - middle
             row[member] = zero if abs(deviation) < limit else deviation

@@ -1,6 +1,6 @@
 """TEPI's frozen dataclasses in HDF5, for what one workflow step hands to the next.
 
-Arrays are datasets. Everything else is a JSON attribute if it can be, and otherwise a group that records its kind.
+Arrays of numbers are datasets. Anything else is a JSON attribute if it can be, or a group that records its kind.
 """
 
 import dataclasses
@@ -38,7 +38,7 @@ def load(path: Path) -> Any:
 
 
 def _write(parent: h5py.Group, name: str, value: Any) -> None:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and value.dtype.kind not in "UO":
         parent[name] = value
         return
     if _is_plain(value):
@@ -47,6 +47,10 @@ def _write(parent: h5py.Group, name: str, value: Any) -> None:
     if dataclasses.is_dataclass(value):
         kind = f"{type(value).__module__}:{type(value).__name__}"
         parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    elif isinstance(value, np.ndarray):
+        # HDF5 has no type for NumPy's text.
+        kind = "array"
+        parts = {"items": value.ravel().tolist(), "dtype": value.dtype.str, "shape": list(value.shape)}
     elif isinstance(value, dict):
         kind = "dict"
         parts = {"keys": list(value), "values": list(value.values())}
@@ -78,6 +82,8 @@ def _read(parent: h5py.Group, name: str) -> Any:
         return item[...]
     kind = item.attrs[KIND]
     parts = {part: _read(item, part) for part in [*item, *item.attrs] if part != KIND}
+    if kind == "array":
+        return np.array(parts["items"], parts["dtype"]).reshape(parts["shape"])
     if kind == "dict":
         return dict(zip(parts["keys"], parts["values"]))
     if kind in SEQUENCES:

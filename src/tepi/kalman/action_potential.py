@@ -21,7 +21,7 @@ class Plateaus:
 
 
 def find_plateaus(potential: Array, step_ms: float) -> Plateaus:
-    """For time × points: the span over which the potential most exceeds half height.
+    """Find, in time × points, the span over which each potential most exceeds half height.
 
     For a clean action potential it runs from the upstroke to half repolarisation. Unlike the steepest slope, it
     ignores the brief spikes and dips that a filter's corrections leave.
@@ -29,7 +29,8 @@ def find_plateaus(potential: Array, step_ms: float) -> Plateaus:
     excess = np.cumsum(np.vstack([np.zeros(potential.shape[1]), potential - EXCITED_LEVEL]), axis=0)
     end = np.argmax(excess - np.minimum.accumulate(excess), axis=0)
     start = np.argmin(np.where(np.arange(len(excess))[:, None] <= end, excess, np.inf), axis=0)
-    start_ms, end_ms = step_ms * _crossing(potential, start), step_ms * _crossing(potential, end)
+    start_ms = step_ms * _crossing(potential, start)
+    end_ms = step_ms * _crossing(potential, end)
     unfinished = end == len(potential)
     active = (end > start) & (unfinished | (end_ms - start_ms >= SHORTEST_PLATEAU_MS))
     return Plateaus(
@@ -40,17 +41,19 @@ def find_plateaus(potential: Array, step_ms: float) -> Plateaus:
 
 
 def activation_sd_ms(potential: Array, potential_sd: Array, activation_ms: Array, step_ms: float) -> Array:
-    """The potential's standard deviation at the upstroke, over the upstroke's mean slope."""
-    each, reach = np.arange(potential.shape[1]), max(round(3 / step_ms), 1)
+    """Return the potential's standard deviation at the upstroke, over the upstroke's mean slope."""
+    each = np.arange(potential.shape[1])
+    reach = max(round(3 / step_ms), 1)
     at = np.nan_to_num(activation_ms / step_ms).round().astype(int)
-    before, at, after = (np.clip(at + offset, 0, len(potential) - 1) for offset in (-reach, 0, reach))
+    before, at, after = np.clip([at - reach, at, at + reach], 0, len(potential) - 1)
     slope_per_ms = np.maximum((potential[after, each] - potential[before, each]) / (2 * reach * step_ms), 0.005)
     return np.where(np.isnan(activation_ms), np.nan, potential_sd[at, each] / slope_per_ms)
 
 
 def _crossing(potential: Array, after: Array) -> Array:
-    """The fractional sample at which half height is crossed, just before sample `after`."""
+    """Return the fractional sample at which half height is crossed, just before sample `after`."""
     each = np.arange(potential.shape[1])
-    early, late = np.maximum(after - 1, 0), np.minimum(after, len(potential) - 1)
+    early = np.maximum(after - 1, 0)
+    late = np.minimum(after, len(potential) - 1)
     rise = potential[late, each] - potential[early, each]
     return early + np.clip((EXCITED_LEVEL - potential[early, each]) / np.where(rise == 0, np.inf, rise), 0, 1)

@@ -42,34 +42,50 @@ class AlievPanfilov:
         kinetics: Kinetics,
         device: Device = CPU,
     ) -> None:
-        self.kinetics, self.step_ms, self._device = kinetics, step_ms, device
-        k, a, outflow, counts = kinetics.k, np.min(kinetics.a), coupling.sum(axis=1), np.diff(coupling.indptr)
+        self.kinetics = kinetics
+        self.step_ms = step_ms
+        self._device = device
+        k = kinetics.k
+        a = np.min(kinetics.a)
+        outflow = coupling.sum(axis=1)
+        counts = np.diff(coupling.indptr)
         stiffness = 2 * outflow.max() + k * (3 * HIGHEST**2 - 2 * (1 + a) * HIGHEST + a)
         stiffness += HIGHEST_RECOVERY + kinetics.stimulus_amplitude
         self._substeps = int(np.ceil(step_ms / min(LONGEST_SUBSTEP_MS, 2 * kinetics.time_unit_ms / stiffness)))
         self._substep = step_ms / kinetics.time_unit_ms / self._substeps
-        starts = np.concatenate([[0], np.cumsum(-(-counts // 4) * 4)])
+        # The kernel takes a point's neighbours four at a time.
+        starts = np.concatenate([[0], np.cumsum((counts + 3) // 4 * 4)])
         slots = np.arange(coupling.nnz) + np.repeat(starts[:-1] - coupling.indptr[:-1], counts)
-        neighbours, strengths = np.zeros(starts[-1], np.uint32), np.zeros(starts[-1])
-        neighbours[slots], strengths[slots] = coupling.indices, self._substep * coupling.data
+        neighbours = np.zeros(starts[-1], np.uint32)
+        strengths = np.zeros(starts[-1])
+        neighbours[slots] = coupling.indices
+        strengths[slots] = self._substep * coupling.data
         self._links = device.put(starts, np.int64), device.put(neighbours), device.put(strengths)
-        self._outflow, self._stimulus_start_ms = device.put(outflow), device.put(stimulus_start_ms)
+        self._outflow = device.put(outflow)
+        self._stimulus_start_ms = device.put(stimulus_start_ms)
         self._catching_up = device.put(-np.expm1(-np.asarray(kinetics.e) * step_ms / kinetics.time_unit_ms))
         self._owners = device.put(np.repeat(np.arange(len(outflow)), np.diff(starts)))
-        self._threshold, self._conductivity = device.put(kinetics.a, float), device.xp.ones(len(outflow))
+        self._threshold = device.put(kinetics.a, float)
+        self._conductivity = device.xp.ones(len(outflow))
         self.recovery = device.xp.zeros(len(outflow))
         """The recovery variable v."""
 
     def set_tissue(self, name: str, values: Array) -> None:
         """`excitability` is the threshold a, and `conductivity` a factor on each point's coupling."""
-        setattr(self, "_threshold" if name == "excitability" else "_conductivity", values.astype(float))
+        if name == "excitability":
+            self._threshold = values.astype(float)
+        else:
+            self._conductivity = values.astype(float)
 
     def advance(self, members: Array, step: int, varied: tuple[str, Array] | None = None) -> Array:
         """Move points × members on to this step from the one before, in place.
 
         `varied` names a property of the tissue, and gives each member's difference in it at each point.
         """
-        xp, kinetics, dt, a = self._device.xp, self.kinetics, self._substep, self._threshold
+        xp = self._device.xp
+        kinetics = self.kinetics
+        dt = self._substep
+        a = self._threshold
         since_ms = step * self.step_ms - self._stimulus_start_ms
         on_ms = since_ms.clip(0, kinetics.stimulus_ms) - (since_ms - self.step_ms).clip(0, kinetics.stimulus_ms)
         stimulus = kinetics.stimulus_amplitude * on_ms / self.step_ms
@@ -78,9 +94,11 @@ class AlievPanfilov:
         coefficients[:, 1] = 1 - dt * (self._conductivity * self._outflow + kinetics.k * a + self.recovery + stimulus)
         coefficients[:, 2] = dt * kinetics.k * (1 + a)
         links = *self._links[:2], (self._links[2] * self._conductivity[self._owners]).astype(members.dtype)
-        changes, gains = varied and varied[1], (dt * kinetics.k, 0.0)
+        changes = varied[1] if varied else None
+        gains = (dt * kinetics.k, 0.0)
         if varied and varied[0] == "conductivity":
-            changes, gains = (varied[1] / self._conductivity[:, None]).astype(members.dtype), (0.0, 1.0)
+            changes = (varied[1] / self._conductivity[:, None]).astype(members.dtype)
+            gains = (0.0, 1.0)
         arguments = members, links, coefficients, -dt * kinetics.k, self._substeps, changes, gains
         if isinstance(self._device, Gpu):
             gpu_kernels.advance_potentials(self._device, *arguments)
@@ -94,7 +112,7 @@ class AlievPanfilov:
         self.recovery += (target - self.recovery) * self._catching_up
 
     def run(self, steps: int) -> Array:
-        """The beat with no data, as time × points on the host, starting from rest."""
+        """Return the beat with no data, as time × points on the host, starting from rest."""
         potentials = self._device.xp.zeros((steps, len(self.recovery)), np.float32)
         state = potentials[:1].T.copy()
         for step in range(1, steps):

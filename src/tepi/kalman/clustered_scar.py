@@ -19,27 +19,34 @@ SCAR_EARLY_RECOVERY_MS = 10.0
 
 
 def change_ms(found: Plateaus, healthy: Plateaus) -> tuple[Array, Array]:
-    """Per point: the mean size of the changes in activation and duration, and how early the plateau ends."""
-    delay_ms, longer_ms = found.activation_ms - healthy.activation_ms, found.excited_ms - healthy.excited_ms
-    delay_ms, longer_ms = delay_ms - np.nanmedian(delay_ms), longer_ms - np.median(longer_ms)
-    size_ms, early_ms = (np.abs(delay_ms) + np.abs(longer_ms)) / 2, -(delay_ms + longer_ms)
-    size_ms, early_ms = (np.fmin(values, LARGEST_CHANGE_MS) for values in (size_ms, early_ms))
+    """Return, for each point, the mean size of the changes in activation and duration, and how early recovery is."""
+    delay_ms = found.activation_ms - healthy.activation_ms
+    longer_ms = found.excited_ms - healthy.excited_ms
+    delay_ms = delay_ms - np.nanmedian(delay_ms)
+    longer_ms = longer_ms - np.median(longer_ms)
+    size_ms = (np.abs(delay_ms) + np.abs(longer_ms)) / 2
+    early_ms = -(delay_ms + longer_ms)
+    size_ms = np.fmin(size_ms, LARGEST_CHANGE_MS)
+    early_ms = np.fmin(early_ms, LARGEST_CHANGE_MS)
     # Tissue that even the healthy model misses says nothing about this heart.
     reached = np.isfinite(healthy.activation_ms)
     return size_ms * reached, early_ms * reached
 
 
 def upper_cluster(values: Array) -> Array:
-    """Two-means clustering, which on a line can be solved exactly."""
-    ordered, count = np.sort(values), np.arange(1, len(values))
+    """Mark the upper of two means' clusters, which on a line can be found exactly."""
+    ordered = np.sort(values)
+    count = np.arange(1, len(values))
     below = np.cumsum(ordered - ordered.mean())[:-1]
     return values > ordered[np.argmax(below**2 / (count * (len(values) - count)))]
 
 
 def find_scar(cloud: Tissue, found: Plateaus, healthy: Plateaus, smallest_share: float) -> tuple[Array, Array]:
-    """The scar, and a score from 0 to 1 per point."""
+    """Return the scar, and a score from 0 to 1 per point."""
     nearest = KDTree(cloud.points_mm).query(cloud.points_mm, SMOOTHING_NEIGHBOURS)[1]
-    size_ms, early_ms = (values[nearest].mean(axis=1) for values in change_ms(found, healthy))
+    size_ms, early_ms = change_ms(found, healthy)
+    size_ms = size_ms[nearest].mean(axis=1)
+    early_ms = early_ms[nearest].mean(axis=1)
     share = cloud.volume_ml / cloud.volume_ml.sum()
     scar = np.zeros(len(share), bool)
     for patch in patches(upper_cluster(size_ms), nearest):
@@ -54,7 +61,7 @@ def find_scar(cloud: Tissue, found: Plateaus, healthy: Plateaus, smallest_share:
 
 
 def patches(chosen: Array, nearest: Array) -> list[Array]:
-    """The connected groups of chosen points, as indices."""
+    """Return the connected groups of chosen points, as indices."""
     count, width = nearest.shape
     links = sparse.csr_array((np.ones(nearest.size), nearest.ravel(), np.arange(count + 1) * width), (count, count))
     index = np.flatnonzero(chosen)

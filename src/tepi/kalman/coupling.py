@@ -31,10 +31,11 @@ def kinetics_of(settings: ModelSettings) -> Kinetics:
 
 
 def couple(points_mm: Array, fibres: Array, along: float, across: float) -> sparse.csr_array:
-    """Symmetric, non-negative link strengths per model time unit."""
+    """Return symmetric, non-negative link strengths per model time unit."""
     count = len(points_mm)
     distance_mm, nearest = KDTree(points_mm).query(points_mm, NEIGHBOURS + 1)
-    distance_mm, nearest = distance_mm[:, 1:], nearest[:, 1:]
+    distance_mm = distance_mm[:, 1:]
+    nearest = nearest[:, 1:]
     # Shares make a point on a face, which has fewer close neighbours, as well connected as one inside.
     share = distance_mm**-3 / np.sum(distance_mm**-3, axis=1, keepdims=True)
     alignment = np.einsum("pnk,pk->pn", unit(points_mm[nearest] - points_mm[:, None]), fibres) ** ALIGNMENT_POWER
@@ -76,9 +77,8 @@ def _plane_wave_speed(position_mm: Array, coupling: sparse.csr_array, settings: 
     start_mm, end_mm = np.quantile(position_mm, [0.15, 0.9])
     step_ms = 0.5
     steps = int(1.5 * (end_mm - start_mm) / settings.across_fibre_m_per_s / step_ms)
-    beat = AlievPanfilov(coupling, np.where(position_mm < start_mm, 0, np.inf), step_ms, kinetics_of(settings)).run(
-        steps
-    )
+    stimulus_start_ms = np.where(position_mm < start_mm, 0, np.inf)
+    beat = AlievPanfilov(coupling, stimulus_start_ms, step_ms, kinetics_of(settings)).run(steps)
     # The time spent below the plateau varies smoothly with the coupling, as a crossing time would not.
     arrival_ms = step_ms * np.sum(1 - np.clip(np.maximum.accumulate(beat) / 0.8, 0, 1), axis=0)
     passed = (position_mm > start_mm + 0.15 * (end_mm - start_mm)) & (position_mm < end_mm)

@@ -18,7 +18,9 @@ from tepi.kalman.full_rank import FullRankFilter
 
 LONGEST_RUN_MS = 20.0
 # The potentials between which tissue is rising or falling, and the share of the wall from which that matters.
-CHANGING, CHANGING_SHARE, MISTIMING = (0.1, 0.85), 0.05, 10.0
+CHANGING = (0.1, 0.85)
+CHANGING_SHARE = 0.05
+MISTIMING = 10.0
 # Beyond these the model no longer conducts, or its explicit step is unstable.
 BOUNDS = {"excitability": (0.05, 0.4), "conductivity": (0.1, 1.25)}
 
@@ -39,16 +41,18 @@ class DualFilter:
     ) -> None:
         """`basis` is for a reduced rank."""
         assert isinstance(potential.space.dynamics, AlievPanfilov)
-        self.space, self._potential, self._model = potential.space, potential, potential.space.dynamics
-        self._name, self._schedule, self._device = name, schedule, potential.space.backend.device
+        self.space = potential.space
+        self._potential = potential
+        self._model = potential.space.dynamics
+        self._name = name
+        self._schedule = schedule
+        self._device = potential.space.backend.device
         # A smooth basis keeps only its share of a variance that is the same in every direction.
         self._gain = 1.0 if basis is None else len(basis) / basis.shape[1]
         space = replace(self.space, initial_variance=self._gain * sd**2, largest_variance=np.inf)
         self.tissue = FullRankFilter(space) if basis is None else ReducedRankFilter(space, basis, within_basis=True)
-        self.tissue.mean, self._transfer = (
-            self._device.put(start, space.transfer.dtype),
-            self._device.put(space.transfer),
-        )
+        self.tissue.mean = self._device.put(start, space.transfer.dtype)
+        self._transfer = self._device.put(space.transfer)
         self._step = self._updated = self._anchored = 0
         self._anchor = [self.mean.copy(), self._model.recovery.copy()]
         self._model.set_tissue(name, self.tissue.mean)
@@ -74,13 +78,16 @@ class DualFilter:
 
     def predict(self, step: int, process_variance: Array) -> None:
         if self._updated == step - 1 or (step - self._anchored) * self._model.step_ms > LONGEST_RUN_MS:
-            self._anchor, self._anchored = [self.mean.copy(), self._model.recovery.copy()], step - 1
+            self._anchor = [self.mean.copy(), self._model.recovery.copy()]
+            self._anchored = step - 1
         self._step = step
         self._potential.predict(step, process_variance)
 
     def update(self, observed: Array, noise: Array) -> tuple[Array, Array]:
         innovation, root = self._potential.update(observed, noise)
-        steps, schedule, xp = self._step - self._updated, self._schedule, self._device.xp
+        steps = self._step - self._updated
+        schedule = self._schedule
+        xp = self._device.xp
         due = steps >= schedule.every_steps
         if steps and not due and schedule.misfit_threshold is not None:
             # The noise is counted in, or every sample at rest would be a misfit.
@@ -97,12 +104,13 @@ class DualFilter:
         return innovation, root
 
     def _noise_of_run(self, root: Array) -> Array:
-        """What the potential filter cannot foresee, and the error of a generic beat's timing.
+        """Return what the potential filter cannot foresee, and the error of a generic beat's timing.
 
         Excitability shows on the plateau. Read from tissue that is rising or falling, it would follow every error
         of timing instead. Conductivity shows only while the wave spreads.
         """
-        xp, before = self._device.xp, self._anchor[0]
+        xp = self._device.xp
+        before = self._anchor[0]
         if self._name == "excitability":
             shares = [((u > CHANGING[0]) & (u < CHANGING[1])).mean() for u in (before, self.mean)]
             unfit = xp.maximum(*shares) / CHANGING_SHARE
@@ -112,12 +120,13 @@ class DualFilter:
         return ((1 + unfit**4) * (root @ root.T) + xp.diag(mistimed + mistimed.mean())).astype(root.dtype)
 
     def _signals_of(self, values: Array) -> Array:
-        """Leads × members, from points × members of the property."""
+        """Turn points × members of the property into their signals, as leads × members."""
         xp, model, recovery = self._device.xp, self._model, self._model.recovery
         # One more member, with the property as it stands, leads the recovery variable that they all share.
         changes = xp.zeros((len(values), values.shape[1] + 1), values.dtype)
         changes[:, :-1] = xp.clip(values, *BOUNDS[self._name]) - self.tissue.mean[:, None]
-        members, model.recovery = xp.zeros_like(changes) + self._anchor[0][:, None], self._anchor[1].copy()
+        members = xp.zeros_like(changes) + self._anchor[0][:, None]
+        model.recovery = self._anchor[1].copy()
         for step in range(self._anchored + 1, self._step + 1):
             model.commit(model.advance(members, step, (self._name, changes))[:, -1])
         model.recovery = recovery

@@ -24,8 +24,10 @@ from tepi.signals.beat import Beat
 # A lead that happens to sit near the reference would otherwise be trusted without limit.
 LEAST_SHARE_OF_TYPICAL_POWER = 0.1
 # The prior's standard deviation of each property, and its change where a first pass finds activation late.
-TISSUE_SDS, LATE_CHANGES = {"excitability": 0.04, "conductivity": 0.25}, {"excitability": 0.04, "conductivity": -0.3}
-LATE_MS, LATE_NEIGHBOURS = (3.0, 15.0), 12
+TISSUE_SDS = {"excitability": 0.04, "conductivity": 0.25}
+LATE_CHANGES = {"excitability": 0.04, "conductivity": -0.3}
+LATE_MS = (3.0, 15.0)
+LATE_NEIGHBOURS = 12
 
 
 class _Passes:
@@ -40,12 +42,19 @@ class _Passes:
         backend: Backend,
         full_rank: bool,
     ) -> None:
-        self.heart, self.beat, self.settings, self.backend = heart, beat, settings, backend
-        timing, tuning, used = beat.timing, settings.filter, ~beat.withheld
+        self.heart = heart
+        self.beat = beat
+        self.settings = settings
+        self.backend = backend
+        timing = beat.timing
+        tuning = settings.filter
+        used = ~beat.withheld
         self.sites = first_sites(heart, beat.rhythm, beat.pacing_site_mm)
-        self.generic, self.transfer_mv = self.unfiltered(), beat.referenced(lead_field.transfer_mv.T).T
+        self.generic = self.unfiltered()
+        self.transfer_mv = beat.referenced(lead_field.transfer_mv.T).T
         qrs = (beat.time_ms >= timing.qrs_onset_ms) & (beat.time_ms <= max(timing.qrs_end_ms, timing.qrs_onset_ms + 40))
-        recorded_mv, modelled_mv = rms(beat.used_mv[qrs], 0), rms(self.generic[qrs] @ self.transfer_mv[used].T, 0)
+        recorded_mv = rms(beat.used_mv[qrs], 0)
+        modelled_mv = rms(self.generic[qrs] @ self.transfer_mv[used].T, 0)
         gains = beat.typical(recorded_mv, np.median) / beat.typical(modelled_mv, np.median)
         self.gain = float(gains[beat.used_on_heart.argmin()])
         self.transfer_mv *= np.where(beat.on_heart, gains[beat.used_on_heart.argmax()], self.gain)[:, None]
@@ -67,9 +76,8 @@ class _Passes:
 
     def unfiltered(self) -> Array:
         beat = self.beat
-        return sinus_model(self.heart, beat.timing, beat.step_ms, self.settings.model, self.sites).run(
-            len(beat.time_ms)
-        )
+        model = sinus_model(self.heart, beat.timing, beat.step_ms, self.settings.model, self.sites)
+        return model.run(len(beat.time_ms))
 
     def tracker(self) -> SigmaPointFilter:
         beat, tuning, device = self.beat, self.settings.filter, self.backend.device
@@ -80,7 +88,7 @@ class _Passes:
             spread=tuning.spread,
             largest_variance=tuning.largest_variance,
             bounds=(0, 1),
-            largest_rise=tuning.largest_rise_per_ms and tuning.largest_rise_per_ms * beat.step_ms,
+            largest_rise=None if tuning.largest_rise_per_ms is None else tuning.largest_rise_per_ms * beat.step_ms,
             backend=self.backend,
         )
         return FullRankFilter(space) if self.basis is None else ReducedRankFilter(space, self.basis)
@@ -108,7 +116,8 @@ def filter_generic_beat(
 ) -> KalmanPosterior:
     """Filter the beat as often as the settings ask. `images_tissue` adds a last pass by the dual filter."""
     passes = _Passes(heart, lead_field, beat, settings, backend, full_rank)
-    track, prior = passes.run(), passes.generic
+    track = passes.run()
+    prior = passes.generic
     for _ in range(settings.filter.noise_passes):
         passes.levels = reestimated(passes.levels, track, passes.transfer, passes.correlation, beat.step_ms)
         track = passes.run()
@@ -117,15 +126,18 @@ def filter_generic_beat(
         sites = moved_sites(heart, passes.sites, cycles[-1], passes.activation_ms(prior))
         if have_settled(heart, passes.sites, sites):
             break
-        before, passes.sites = passes.sites, sites
+        before = passes.sites
+        passes.sites = sites
         again = passes.run()
         # New sites that foretell the recording less well are no better a guess.
         if again.likelihood_terms.sum(dtype=float) >= track.likelihood_terms.sum(dtype=float):
             passes.sites = before
             break
-        track, prior = again, passes.unfiltered()
+        track = again
+        prior = passes.unfiltered()
         cycles.append(passes.activation_ms(track.mean))
-    levels, own = passes.levels, find_plateaus(prior, beat.step_ms)
+    levels = passes.levels
+    own = find_plateaus(prior, beat.step_ms)
     filtering = Filtering(
         prior_activation_ms=own.activation_ms,
         prior_excited_ms=own.excited_ms,
@@ -137,8 +149,10 @@ def filter_generic_beat(
     )
     if images_tissue:
         dual = _dual_filter(passes, cycles[-1] - own.activation_ms)
-        track, get = passes.run(dual), backend.device.get
-        tissue, sd = get(dual.tissue.mean), np.sqrt(np.maximum(get(dual.tissue.variance), 0))
+        track = passes.run(dual)
+        get = backend.device.get
+        tissue = get(dual.tissue.mean)
+        sd = np.sqrt(np.maximum(get(dual.tissue.variance), 0))
         filtering = replace(filtering, tissue_name=settings.dual.parameter, tissue=tissue, tissue_sd=sd)
     potential = track.mean.astype(np.float32)
     return KalmanPosterior(
@@ -157,7 +171,8 @@ def _dual_filter(passes: _Passes, late_ms: Array) -> DualFilter:
     tuning, points_mm, step_ms = passes.settings.dual, passes.heart.cloud.points_mm, passes.beat.step_ms
     late_ms = np.nan_to_num(late_ms - np.nanmedian(late_ms), nan=LATE_MS[1])
     lateness = np.interp(late_ms[KDTree(points_mm).query(points_mm, LATE_NEIGHBOURS)[1]].mean(axis=1), LATE_MS, (0, 1))
-    name, sd = tuning.parameter, tuning.prior_width * TISSUE_SDS[tuning.parameter]
+    name = tuning.parameter
+    sd = tuning.prior_width * TISSUE_SDS[tuning.parameter]
     healthy = thresholds(passes.heart, passes.settings.model) if name == "excitability" else 1.0
     schedule = Schedule(
         max(round(tuning.every_ms / step_ms), 1), tuning.misfit_threshold, tuning.drift_per_ms * step_ms * sd**2

@@ -18,9 +18,12 @@ from tepi.filtering.sigma_points import fill_sigma_points, subtract_last_member
 
 class FullRankFilter:
     def __init__(self, space: StateSpace) -> None:
-        self.space, self._device = space, space.backend.device
-        count, real = space.transfer.shape[1], space.transfer.dtype
-        self._transfer, self.mean = self._device.put(space.transfer), self._device.xp.zeros(count, real)
+        self.space = space
+        self._device = space.backend.device
+        count = space.transfer.shape[1]
+        real = space.transfer.dtype
+        self._transfer = self._device.put(space.transfer)
+        self.mean = self._device.xp.zeros(count, real)
         self.covariance = space.backend.covariance(count, space.initial_variance, real)
         self._members = self._device.xp.empty(0, real)
 
@@ -34,11 +37,15 @@ class FullRankFilter:
 
     @state.setter
     def state(self, saved: list[Any]) -> None:
-        self.mean, self.covariance.held = self._device.put(saved[0]), saved[1]
+        self.mean = self._device.put(saved[0])
+        self.covariance.held = saved[1]
 
     def predict(self, step: int, process_variance: Array) -> None:
-        space, negligible, weight = self.space, NEGLIGIBLE[self.mean.dtype], 1 / (2 * self.space.spread**2)
-        centre, total = self.mean, self._device.xp.zeros_like(self.mean)
+        space = self.space
+        negligible = NEGLIGIBLE[self.mean.dtype]
+        weight = 1 / (2 * self.space.spread**2)
+        centre = self.mean
+        total = self._device.xp.zeros_like(self.mean)
 
         def deviations_of(root: Array) -> Array:
             nonlocal centre, total
@@ -65,10 +72,14 @@ class FullRankFilter:
     def update_through(self, signals_of: Callable[[Array], Array], observed: Array, noise: Array) -> None:
         """Update from signals that are not linear in the state, by their slopes along the root's columns."""
         xp, backend = self._device.xp, self.space.backend
-        cross, spread, centre = xp.zeros_like(self._transfer), xp.zeros_like(noise), observed
+        cross = xp.zeros_like(self._transfer)
+        spread = xp.zeros_like(noise)
+        centre = observed
         for root in self.covariance.root_columns():
-            signals, rank = signals_of(self._sigma_points(root)), root.shape[1]
-            slopes, centre = (signals[:, :rank] - signals[:, rank:-1]) / (2 * self.space.spread), signals[:, -1]
+            signals = signals_of(self._sigma_points(root))
+            rank = root.shape[1]
+            slopes = (signals[:, :rank] - signals[:, rank:-1]) / (2 * self.space.spread)
+            centre = signals[:, -1]
             cross += slopes @ root.T
             spread += slopes @ slopes.T
         self._correct(observed - centre, backend.summed(cross), backend.summed(spread) + noise)
@@ -85,7 +96,8 @@ class FullRankFilter:
 
     def _sigma_points(self, root: Array) -> Array:
         # Fresh memory at every step would cost a tenth of the step in page faults.
-        if self._members.shape != (shape := (len(root), 2 * root.shape[1] + 1)):
+        shape = len(root), 2 * root.shape[1] + 1
+        if self._members.shape != shape:
             self._members = self._device.xp.empty(shape, root.dtype)
         fill_sigma_points(self._device, self._members, self.mean, root, self.space.spread)
         return self._members

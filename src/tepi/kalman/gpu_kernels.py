@@ -24,7 +24,8 @@ def advance_potentials(
     blocks = math.ceil(members.size / THREADS)
     # Zero stands for a null pointer.
     variation = (0 if changes is None else changes, float(gains[0]), float(gains[1]))
-    now, later = members, gpu.xp.empty_like(members)
+    now = members
+    later = gpu.xp.empty_like(members)
     for substep in range(substeps):
         clamp = int(substep == 0)
         arguments = (*members.shape, now, later, *links, coefficients, float(cubic), *variation, clamp)

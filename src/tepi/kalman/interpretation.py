@@ -20,7 +20,7 @@ LEAST_FIT_TO_JUDGE = 0.7
 
 
 def _without_lone_gaps(found: Plateaus, points_mm: Array) -> Plateaus:
-    """A silent point among mostly active ones is a stalled upstroke. It takes a neighbour's times."""
+    """Give a neighbour's times to a silent point among mostly active ones, which is a stalled upstroke."""
     nearest = KDTree(points_mm).query(points_mm, 9)[1]
     active = np.isfinite(found.activation_ms)[nearest]
     source = np.where(active.mean(axis=1) > 0.5, nearest[np.arange(len(nearest)), active.argmax(axis=1)], nearest[:, 0])
@@ -55,7 +55,7 @@ def interpret_filtered(heart: Heart, beat: Beat, posterior: KalmanPosterior, set
             posterior.potential, posterior.potential_sd, found.activation_ms, beat.step_ms
         ),
         apd_ms=np.where(beat.timing.t_peak_ms is None, np.nan, found.duration_ms),
-        scar=scar & (not reason),
+        scar=np.zeros_like(scar) if reason else scar,
         scar_probability=np.minimum(score, 0.49) if reason else score,
         origin_mm=heart.cloud.points_mm[np.nanargmin(found.activation_ms)],
         scar_status="undetermined" if reason else "found",

@@ -9,7 +9,8 @@ from tepi.parallel.jit import threaded
 # Two blocks of this many members stay in a core's cache through all the substeps.
 BLOCK = 64
 # Sigma points may stray outside [0, 1], where the cubic would overflow an explicit step.
-LOWEST, HIGHEST = -0.3, 1.3
+LOWEST = -0.3
+HIGHEST = 1.3
 
 
 @threaded
@@ -27,20 +28,25 @@ def advance_potentials(
     That is one explicit Euler step, with everything that the members share folded into the coefficients.
     Where members differ in a parameter, each adds  change · (gains₀ (u² − u) + gains₁ Σ coupling·(u[neighbour] − u)).
     """
-    (count, width), (starts, neighbours, coupling) = members.shape, links
+    count, width = members.shape
+    starts, neighbours, coupling = links
     real = members.dtype.type
-    c3, lowest, highest = real(cubic), real(LOWEST), real(HIGHEST)
+    c3 = real(cubic)
+    lowest = real(LOWEST)
+    highest = real(HIGHEST)
     for block in prange((width + BLOCK - 1) // BLOCK):
         first = block * BLOCK
         used = uint32(min(BLOCK, width - first))
-        now, later = np.empty((count, BLOCK), members.dtype), np.empty((count, BLOCK), members.dtype)
+        now = np.empty((count, BLOCK), members.dtype)
+        later = np.empty((count, BLOCK), members.dtype)
         for point in range(count):
             given = members[point, first:]
             for m in range(used):
                 now[point, m] = min(max(given[m], lowest), highest)
         for _ in range(substeps):
             for point in range(count):
-                own, new = now[point], later[point]
+                own = now[point]
+                new = later[point]
                 c0, c1, c2 = coefficients[point, 0], coefficients[point, 1], coefficients[point, 2]
                 for m in range(used):
                     new[m] = c0 + own[m] * (c1 + own[m] * (c2 + own[m] * c3))
@@ -52,7 +58,8 @@ def advance_potentials(
                     for m in range(used):
                         new[m] += w0 * u0[m] + w1 * u1[m] + w2 * u2[m] + w3 * u3[m]
                 if changes is not None:
-                    change, outflow = changes[point, first:], coupling[starts[point] : starts[point + 1]].sum()
+                    change = changes[point, first:]
+                    outflow = coupling[starts[point] : starts[point + 1]].sum()
                     for m in range(used):
                         flow = new[m] - (c0 + own[m] * (c1 + outflow + own[m] * (c2 + own[m] * c3)))
                         new[m] += change[m] * (real(gains[0]) * (own[m] * own[m] - own[m]) + real(gains[1]) * flow)

@@ -17,9 +17,12 @@ from tepi.filtering.loop import Track
 
 LARGEST_FACTOR = 30.0
 # Below these single precision fails. Above, the filter fits the signals by ruining the wave.
-PROCESS_VARIANCES_PER_MS, LEAST_LEAD_VARIANCE = (1e-8, 3e-3), 1e-4
+PROCESS_VARIANCES_PER_MS = (1e-8, 3e-3)
+LEAST_LEAD_VARIANCE = 1e-4
 FIRST_PROCESS_VARIANCE_PER_MS = 1e-6
-SMOOTHING_MS, OUTLIER, MEDIAN_OF_SQUARE = 4.0, 9.0, 0.455
+SMOOTHING_MS = 4.0
+OUTLIER = 9.0
+MEDIAN_OF_SQUARE = 0.455
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ def lead_correlation(positions_mm: Array, on_heart: Array, length_mm: float) -> 
 
 
 def reestimated(levels: NoiseLevels, track: Track, transfer: Array, correlation: Array, step_ms: float) -> NoiseLevels:
-    weighted, expected = track.weighted_innovation.astype(float), track.expected.astype(float) + 1e-30
+    weighted = track.weighted_innovation.astype(float)
+    expected = track.expected.astype(float) + 1e-30
 
     def factor(seen: Array, foreseen: Array | float) -> Array:
         return np.clip(seen / foreseen, 1 / LARGEST_FACTOR, LARGEST_FACTOR)
@@ -47,11 +51,10 @@ def reestimated(levels: NoiseLevels, track: Track, transfer: Array, correlation:
         return factor(np.minimum(seen, OUTLIER * usual * foreseen).sum(axis=0), foreseen.sum(axis=0))
 
     # The model errs while the wave passes and hardly at all at rest, so the process noise is free to vary in time.
-    seen, foreseen = (
-        ndimage.gaussian_filter1d(part, SMOOTHING_MS / step_ms)
-        for part in (np.sum((weighted @ transfer) ** 2, axis=1), expected[:, 0])
-    )
-    process = np.clip(levels.process * factor(seen, foreseen)[:, None], *step_ms * np.array(PROCESS_VARIANCES_PER_MS))
+    seen = ndimage.gaussian_filter1d(np.sum((weighted @ transfer) ** 2, axis=1), SMOOTHING_MS / step_ms)
+    foreseen = ndimage.gaussian_filter1d(expected[:, 0], SMOOTHING_MS / step_ms)
+    lowest, highest = step_ms * np.array(PROCESS_VARIANCES_PER_MS)
+    process = np.clip(levels.process * factor(seen, foreseen)[:, None], lowest, highest)
     own = np.maximum(levels.own * steady_factor(weighted**2, expected[:, 2:]), LEAST_LEAD_VARIANCE)
     shared = steady_factor(levels.shared * np.sum(weighted @ correlation * weighted, axis=1), expected[:, 1])
     return NoiseLevels(process, own, float(levels.shared * shared))

@@ -30,12 +30,13 @@ def near_endocardium(heart: Heart, of_lv: bool) -> Array:
 
 
 def first_sites(heart: Heart, rhythm: str | None = None, pacing_site_mm: list[float] | None = None) -> list[Stimulus]:
-    """Durrer's, less those of a blocked ventricle; or the stated pacing site."""
+    """Return the stated pacing site, or else Durrer's sites less those of a blocked ventricle."""
     if pacing_site_mm:
         return [Stimulus(int(KDTree(heart.cloud.points_mm).query(pacing_site_mm)[1]), 0.0, reaches_purkinje=False)]
     sites = [site for site in DURRER_SITES.values() if near_endocardium(heart, site.in_lv).any()]
     sites = [site for site in sites if rhythm != ("lbbb" if site.in_lv else "rbbb")] or sites
-    tip, first_ms = heart.frame.cavity_tip_mm / heart.frame.length_mm, min(site.delay_ms for site in sites)
+    tip = heart.frame.cavity_tip_mm / heart.frame.length_mm
+    first_ms = min(site.delay_ms for site in sites)
     return [
         Stimulus(site_index(heart.cloud, near_endocardium(heart, s.in_lv), s, tip), s.delay_ms - first_ms)
         for s in sites
@@ -43,8 +44,9 @@ def first_sites(heart: Heart, rhythm: str | None = None, pacing_site_mm: list[fl
 
 
 def stimulus_start_ms(heart: Heart, sites: list[Stimulus], settings: ModelSettings) -> Array:
-    """When each cloud point is stimulated, from the QRS onset; infinite for most."""
-    cloud, reach_mm = heart.cloud, 1.8 * heart.cloud.spacing_mm
+    """Return when each cloud point is stimulated, from the QRS onset. For most it is infinite."""
+    cloud = heart.cloud
+    reach_mm = 1.8 * heart.cloud.spacing_mm
     start_ms = np.full(len(cloud.points_mm), np.inf)
     for site in sites:
         endocardium = near_endocardium(heart, cloud.wall.to_lv_mm[site.point] <= cloud.wall.to_rv_mm[site.point])
@@ -63,10 +65,9 @@ def stimulus_start_ms(heart: Heart, sites: list[Stimulus], settings: ModelSettin
 
 
 def thresholds(heart: Heart, settings: ModelSettings) -> Array:
-    """The model's `a` at each cloud point. Where it is higher, the action potential is shorter."""
-    return np.array([settings.endocardial_a or settings.a, settings.a, settings.epicardial_a or settings.a])[
-        heart.cloud.layer
-    ]
+    """Return the model's `a` at each cloud point. Where it is higher, the action potential is shorter."""
+    by_layer = np.array([settings.endocardial_a or settings.a, settings.a, settings.epicardial_a or settings.a])
+    return by_layer[heart.cloud.layer]
 
 
 def sinus_model(

@@ -16,6 +16,7 @@ from tepi.parallel.checkpoints import Checkpoints
 from tepi.parallel.covariance import Covariance, LocalCovariance
 from tepi.parallel.device import CPU, Device
 from tepi.parallel.ranks import ALONE, Communicator
+from tepi.parallel.scalapack import require_enough_ranks
 from tepi.progress import progress
 
 Task = TypeVar("Task")
@@ -30,9 +31,10 @@ class Backend:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     def covariance(self, count: int, variance: float, dtype: Any) -> Covariance:
-        """variance · I."""
+        """Make the covariance variance · I, split over the ranks if there are several."""
         if self.communicator.size == 1:
             return LocalCovariance(self.device, count, variance, dtype)
+        require_enough_ranks(count, self.communicator.size)
         try:
             from tepi.parallel.distributed import DistributedCovariance
         except ImportError as error:
@@ -40,7 +42,7 @@ class Backend:
         return DistributedCovariance(self.device, self.communicator, count, variance, dtype)
 
     def summed(self, values: Array) -> Array:
-        """Over the ranks."""
+        """Sum an array over the ranks."""
         if self.communicator.size == 1:
             return values
         return self.device.put(np.sum(self.communicator.allgather(self.device.get(values)), axis=0))
@@ -62,15 +64,20 @@ class Backend:
         rng: np.random.Generator,
         doing: str,
     ) -> list[Result]:
-        """Independent tasks, over ranks and threads. Each is saved as it ends.
+        """Run independent tasks over ranks and threads. Each is saved as it ends.
 
         Random draws belong to the task, so results do not depend on who runs it, or on where a run was cut off.
         """
-        checkpoints, stage, rngs = self.checkpoints, self.checkpoints.next_stage(), rng.spawn(len(tasks))
+        checkpoints = self.checkpoints
+        stage = self.checkpoints.next_stage()
+        rngs = rng.spawn(len(tasks))
 
         def finish(index: int) -> Result:
-            if (result := checkpoints.load(name := f"{stage}-task{index}")) is None:
-                checkpoints.save(name, result := work(tasks[index], rngs[index]))
+            name = f"{stage}-task{index}"
+            result = checkpoints.load(name)
+            if result is None:
+                result = work(tasks[index], rngs[index])
+                checkpoints.save(name, result)
             else:
                 logging.getLogger("tepi").info("resuming with %s already done", name)
             return result

@@ -28,8 +28,11 @@ class Checkpoints:
     """Without a folder, nothing is saved."""
 
     def __init__(self, folder: Path | None = None, key: str = "", every_s: float = 0.0) -> None:
-        self._folder, self._key, self._every_s = folder, key, every_s
-        self._stages, self._saved_at = itertools.count(), time.monotonic()
+        self._folder = folder
+        self._key = key
+        self._every_s = every_s
+        self._stages = itertools.count()
+        self._saved_at = time.monotonic()
         self.asked_to_stop = False
 
     def next_stage(self) -> str:
@@ -41,17 +44,18 @@ class Checkpoints:
             write_bytes(self._folder / name, self._digest(name, content), content)
 
     def load(self, name: str) -> Any:
-        if not self._folder or not (path := self._folder / name).exists():
+        if not self._folder or not (self._folder / name).exists():
             return None
-        with path.open("rb") as file:
-            digest, content = file.read(DIGEST_BYTES), file.read()
+        with (self._folder / name).open("rb") as file:
+            digest = file.read(DIGEST_BYTES)
+            content = file.read()
         if digest != self._digest(name, content):
             logging.getLogger("tepi").info("passing over the checkpoint %s, which is damaged or another job's", name)
             return None
         return _DataOnly(io.BytesIO(content)).load()
 
     def latest(self, stage: str, communicator: Communicator) -> tuple[int, Any]:
-        """The most steps that every rank has saved, with this rank's state; or 0 and None."""
+        """Return the most steps that every rank has saved, and this rank's state then. With none saved, it is None."""
         own = {int(path.suffix[1:]) for path in self._own_files(stage, communicator)}
         for steps in sorted(set.intersection(*communicator.allgather(own)), reverse=True):
             state = self.load(_name(stage, communicator, steps))
@@ -66,7 +70,8 @@ class Checkpoints:
             return
         votes = communicator.allgather((self.asked_to_stop, time.monotonic() - self._saved_at > self._every_s))
         if last or any(stop or due for stop, due in votes):
-            self.save(name := _name(stage, communicator, steps), state())
+            name = _name(stage, communicator, steps)
+            self.save(name, state())
             # The older files must outlast the slowest rank's writing.
             communicator.allgather(None)
             for path in self._own_files(stage, communicator):
@@ -100,6 +105,8 @@ class _DataOnly(pickle.Unpickler):
         package = module.partition(".")[0]
         if package == "numpy" and name in NUMPY_BUILDERS:
             return super().find_class(module, name)
-        if package == "tepi" and is_dataclass(found := super().find_class(module, name)):
-            return found
+        if package == "tepi":
+            found = super().find_class(module, name)
+            if is_dataclass(found):
+                return found
         raise pickle.UnpicklingError(f"a checkpoint may not hold {module}.{name}")

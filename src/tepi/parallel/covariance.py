@@ -20,21 +20,22 @@ class Covariance(Protocol):
     def add_outer_products(self, columns: Array, weight: float) -> None: ...
 
     def scale(self, factors: Array, floor: float) -> None:
-        """P ← diag(factors) P diag(factors) + floor."""
+        """Set P ← diag(factors) P diag(factors) + floor."""
 
     def times(self, rows: Array) -> Array:
-        """rows · P."""
+        """Return rows · P."""
 
     def root_columns(self) -> Iterator[Array]:
-        """This rank's share of the columns of P's Cholesky factor, in panels."""
+        """Yield this rank's share of the columns of P's Cholesky factor, in panels."""
 
     def rebuild(self, deviations_of: Callable[[Array], Array], weight: float) -> None:
-        """P ← weight · Σ D Dᵀ, where each rank makes a D from each of its panels of root columns."""
+        """Set P ← weight · Σ D Dᵀ, where each rank makes a D from each of its panels of root columns."""
 
 
 class LocalCovariance:
     def __init__(self, device: Device, count: int, variance: float, dtype: Any) -> None:
-        self._device, self._matrix = device, device.xp.diag(device.xp.full(count, variance, dtype))
+        self._device = device
+        self._matrix = device.xp.diag(device.xp.full(count, variance, dtype))
 
     @property
     def held(self) -> Array:

@@ -23,7 +23,7 @@ class Device:
         return values
 
     def cholesky_lower(self, symmetric: Array) -> Array:
-        """The factor of a C-ordered matrix that is given by its lower triangle. The matrix may be overwritten."""
+        """Factorise a C-ordered matrix that is given by its lower triangle. The matrix may be overwritten."""
         potrf = linalg.get_lapack_funcs("potrf", (symmetric,))
         factor, failed = potrf(symmetric.T, lower=False, overwrite_a=True)
         if failed:
@@ -31,19 +31,19 @@ class Device:
         return factor.T
 
     def add_outer_products(self, target: Array, columns: Array, weight: float, keep: float = 1.0) -> None:
-        """target ← keep · target + weight · columns columnsᵀ, at least in the lower triangle."""
+        """Set target ← keep · target + weight · columns columnsᵀ, at least in the lower triangle."""
         linalg.get_blas_funcs("syrk", (columns,))(weight, columns.T, keep, target.T, trans=True, overwrite_c=True)
 
     def symmetric_product(self, rows: Array, symmetric: Array) -> Array:
-        """rows · symmetric, for a matrix that `add_outer_products` made."""
+        """Return rows · symmetric, for a matrix that `add_outer_products` made."""
         return linalg.get_blas_funcs("symm", (symmetric,))(1.0, symmetric.T, rows.T).T
 
     def solve_lower(self, factor: Array, right: Array) -> Array:
-        """factor⁻¹ · right."""
+        """Return factor⁻¹ · right."""
         return linalg.get_blas_funcs("trsm", (factor,))(1.0, factor.T, np.ascontiguousarray(right).T, side=True).T
 
     def eigenvectors(self, symmetric: Array) -> Array:
-        """As columns, by rising eigenvalue."""
+        """Return the eigenvectors as columns, by rising eigenvalue."""
         return linalg.eigh(symmetric, driver="evd", check_finite=False)[1]
 
     def scale_lower(self, symmetric: Array, scale: Array, floor: float) -> None:
@@ -56,7 +56,9 @@ def _scale_lower(symmetric: Array, scale: Array, floor: float) -> None:
     for turn in prange(len(scale)):
         # Long and short rows alternate, so that every thread has the same work.
         point = turn // 2 if turn % 2 == 0 else len(scale) - 1 - turn // 2
-        row, own, least = symmetric[point], scale[point], symmetric.dtype.type(floor)
+        row = symmetric[point]
+        own = scale[point]
+        least = symmetric.dtype.type(floor)
         for other in range(point + 1):
             row[other] = row[other] * own * scale[other] + least
 

@@ -3,6 +3,7 @@
 PETSc works in double precision, stores by columns, and frees a matrix only when told to.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,9 +29,12 @@ UPDATE_COLUMNS = 400
 
 class DistributedCovariance:
     def __init__(self, device: Device, communicator: Communicator, count: int, variance: float, dtype: Any) -> None:
-        self._device, self._communicator, self._count, self._dtype = device, communicator, count, dtype
+        self._device = device
+        self._communicator = communicator
+        self._count = count
+        self._dtype = dtype
         # PETSc hands a matrix to ScaLAPACK in bulk only if every rank but the last has the same number of rows.
-        height = -(-count // communicator.size)
+        height = math.ceil(count / communicator.size)
         self._rows = [slice(min(r * height, count), min((r + 1) * height, count)) for r in range(communicator.size)]
         self._own = self._rows[communicator.rank]
         self._matrix = self._dense((_length(self._own), count))
@@ -52,7 +56,8 @@ class DistributedCovariance:
             self._matrix.setDiagonal(vector, PETSc.InsertMode.ADD_VALUES)
 
     def add_outer_products(self, columns: Array, weight: float) -> None:
-        with _freed(self._tall(values := self._device.get(columns))) as tall:
+        values = self._device.get(columns)
+        with _freed(self._tall(values)) as tall:
             for start in range(0, self._count, UPDATE_COLUMNS):
                 block = slice(start, min(start + UPDATE_COLUMNS, self._count))
                 with _freed(self._tall(values, block)) as short, _freed(tall.matTransposeMult(short)) as product:
@@ -83,13 +88,13 @@ class DistributedCovariance:
             if other != communicator.rank
         }
         sums = {other: np.zeros(tuple(map(_length, part)), self._dtype, "F") for other, part in parts.items()}
-        square, gemm = np.zeros((_length(own),) * 2, self._dtype), get_blas_funcs("gemm", dtype=self._dtype)
+        square = np.zeros((_length(own),) * 2, self._dtype)
+        gemm = get_blas_funcs("gemm", dtype=self._dtype)
         for panel in self._panels(self._matrix):
             mine = self._device.get(deviations_of(panel))
             for rank, shape in enumerate(communicator.allgather(mine.shape)):
-                communicator.mpi.Bcast(
-                    given := mine if rank == communicator.rank else np.empty(shape, self._dtype), rank
-                )
+                given = mine if rank == communicator.rank else np.empty(shape, self._dtype)
+                communicator.mpi.Bcast(given, rank)
                 CPU.add_outer_products(square, given[own], weight)
                 for other, (rows, columns) in parts.items():
                     gemm(weight, given[rows].T, given[columns].T, 1.0, sums[other], trans_a=True, overwrite_c=True)
@@ -97,7 +102,8 @@ class DistributedCovariance:
         np.add(square.T, square, out=held[:, own])
         np.fill_diagonal(held[:, own], square.diagonal())
         for turn in range(1, communicator.size):
-            to, source = (communicator.rank + turn) % communicator.size, (communicator.rank - turn) % communicator.size
+            to = (communicator.rank + turn) % communicator.size
+            source = (communicator.rank - turn) % communicator.size
             held[_within(parts[to][0], own), parts[to][1]] = sums[to]
             columns, rows = self._part(source, communicator.rank)
             received = np.empty((_length(rows), _length(columns)), self._dtype)
@@ -106,7 +112,7 @@ class DistributedCovariance:
         self._matrix.assemble()
 
     def _part(self, rank: int, other: int) -> tuple[slice, slice]:
-        """The rows and columns that a rank works out of the block that it shares with another."""
+        """Return the rows and columns that a rank works out of the block that it shares with another."""
         later = self._rows[max(rank, other)]
         middle = (later.start + later.stop) // 2
         if rank < other:
@@ -114,7 +120,10 @@ class DistributedCovariance:
         return slice(middle, later.stop), self._rows[other]
 
     def _factor(self, matrix: Any) -> Any:
-        """Uses up the matrix. PETSc's own dense Cholesky does not work across ranks, and ScaLAPACK's does."""
+        """Factorise the matrix, and use it up.
+
+        PETSc's own dense Cholesky does not work across ranks, and ScaLAPACK's does.
+        """
         with _freed(matrix.convert("scalapack", PETSc.Mat())) as cyclic:
             matrix.destroy()
             try:
@@ -127,23 +136,25 @@ class DistributedCovariance:
 
     def _panels(self, factor: Any) -> Iterator[Array]:
         communicator = self._communicator
-        shares = communicator.shares(self._count, -(-self._count // (PANEL_COLUMNS * communicator.size)))
+        shares = communicator.shares(self._count, math.ceil(self._count / (PANEL_COLUMNS * communicator.size)))
         for first in range(0, len(shares), communicator.size):
-            held, dealt = factor.getDenseArray(), shares[first : first + communicator.size]
+            held = factor.getDenseArray()
+            dealt = shares[first : first + communicator.size]
             pieces = communicator.mpi.alltoall([np.ascontiguousarray(held[:, part], self._dtype) for part in dealt])
             # The factor's upper triangle still holds the matrix's.
-            panel, part = np.vstack(pieces), dealt[communicator.rank]
+            panel = np.vstack(pieces)
+            part = dealt[communicator.rank]
             panel[: part.start], panel[part] = 0, np.tril(panel[part])
             yield self._device.put(panel)
 
     def _dense(self, rows: tuple[int, int], columns: tuple[int, int] | None = None) -> Any:
-        """Sizes are this rank's and the whole's. Without `columns` it is square."""
+        """Make a matrix. Sizes are this rank's and the whole's, and without `columns` it is square."""
         matrix = PETSc.Mat().createDense((rows, columns or rows), comm=self._communicator.mpi)
         matrix.assemble()
         return matrix
 
     def _tall(self, values: Array, block: slice | None = None) -> Any:
-        """All the rows or a block of them, each with the rank that has that row of the covariance."""
+        """Deal out all the rows or a block of them, each to the rank that has that row of the covariance."""
         block = block or slice(0, self._count)
         own = values[max(block.start, self._own.start) : min(block.stop, self._own.stop)]
         matrix = self._dense((len(own), _length(block)), (PETSc.DECIDE, values.shape[1]))

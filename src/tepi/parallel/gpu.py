@@ -20,7 +20,8 @@ from tepi.parallel.cards import claim_card
 from tepi.parallel.device import Device
 from tepi.parallel.ranks import ALONE, Communicator
 
-THREADS, MOST_BLOCKS = 256, 1 << 20
+THREADS = 256
+MOST_BLOCKS = 1 << 20
 NVRTC_OPTIONS = ("--std=c++17",)
 # Every loop strides over its items, so any number of blocks and threads gives the same result.
 CUDA_PRELUDE = """

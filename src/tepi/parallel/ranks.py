@@ -19,14 +19,14 @@ class Communicator:
         self.size: int = mpi.size if mpi else 1
 
     def allgather(self, value: T) -> list[T]:
-        """Every rank's value, on every rank."""
+        """Return every rank's value, on every rank."""
         return self.mpi.allgather(value) if self.size > 1 else [value]
 
     def broadcast(self, value: T) -> T:
         return self.mpi.bcast(value) if self.size > 1 else value
 
     def shares(self, count: int, rounds: int = 1) -> list[slice]:
-        """Even runs of items, one for each rank in each round."""
+        """Split items into even runs, one for each rank in each round."""
         ends = np.linspace(0, count, rounds * self.size + 1).astype(int).tolist()
         return [slice(start, end) for start, end in pairwise(ends)]
 

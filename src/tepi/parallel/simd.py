@@ -1,7 +1,8 @@
-"""Sixteen float32 values as one operand, for compiled kernels.
+"""SIMD: sixteen float32 values as one operand, for compiled kernels.
 
 The eikonal kernels run millions of loops of 32 or 48 turns. The compiler's own vectoriser spends longer on
 its overlap checks and leftovers than on such a loop, so these kernels state their vectors themselves.
+benchmarks/speed_simd.py measures what that gains.
 Indices count elements from the start of a C-ordered array, and are not checked.
 """
 
@@ -63,7 +64,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching the cache line of an element that will be read soon."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, word = _address(context, builder, signature, arguments), ir.IntType(32)
+        address = _address(context, builder, signature, arguments)
+        word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, word(0), word(2), word(1)])
@@ -73,10 +75,11 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def mask_below(_: Any, vector: Any, array: Any, indices: Any, start: Any) -> Any:
-    """A bit for each element that is less than array[indices[start + element]]."""
+    """Return a bit for each element that is less than array[indices[start + element]]."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, places = (context.make_array(signature.args[n])(context, builder, arguments[n]).data for n in (1, 2))
+        values = context.make_array(signature.args[1])(context, builder, arguments[1]).data
+        places = context.make_array(signature.args[2])(context, builder, arguments[2]).data
         gathered = _LLVM_VECTOR(ir.Undefined)
         for element in range(WIDTH):
             place = builder.load(builder.gep(places, [builder.add(arguments[3], arguments[3].type(element))]))
@@ -108,7 +111,7 @@ def sqrt(_: Any, vector: Any) -> Any:
 
 
 def _binary(instruction: Any) -> Any:
-    """An operation on two operands, of which one may be a number that stands for every element."""
+    """Define an operation on two operands, of which one may be a number that stands for every element."""
 
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:

@@ -22,8 +22,10 @@ def biventricle(scale: float = 1.0) -> Surface:
     def inside_mm(centre_x: float, *radii_mm: float) -> Array:
         return min(radii_mm) * (1 - np.linalg.norm((points_mm - [centre_x, 0, 0]) / radii_mm, axis=1))
 
-    lv_outer, lv_inner = inside_mm(0, 35, 35, 84), inside_mm(0, 24, 24, 75)
-    rv_outer, rv_inner = inside_mm(18, 45, 37, 72), inside_mm(18, 40, 32, 66)
+    lv_outer = inside_mm(0, 35, 35, 84)
+    lv_inner = inside_mm(0, 24, 24, 75)
+    rv_outer = inside_mm(18, 45, 37, 72)
+    rv_inner = inside_mm(18, 40, 32, 66)
     wall = np.maximum(
         np.minimum(lv_outer, -lv_inner), np.minimum.reduce([rv_outer, -rv_inner, -lv_inner, 4 - lv_outer])
     )

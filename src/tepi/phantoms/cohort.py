@@ -48,10 +48,13 @@ def write_phantoms(folder: Path, phantoms: tuple[Phantom, ...] = DEMO, grid_node
     As in life, the files leave out the lungs, and the electrodes are not quite where the files say.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    heart, torso = build_heart(body.biventricle(), 200, AnatomySettings(grid_nodes=grid_nodes)), body.torso()
+    heart = build_heart(body.biventricle(), 200, AnatomySettings(grid_nodes=grid_nodes))
+    torso = body.torso()
     for name, surface in (("heart", heart.surface), ("torso", torso)):
         meshio.Mesh(surface.vertices_mm, [("triangle", surface.faces.astype(np.int32))]).write(folder / f"{name}.vtu")
-    paths, potentials, rng = wall_paths(heart), {}, np.random.default_rng(0)
+    paths = wall_paths(heart)
+    potentials = {}
+    rng = np.random.default_rng(0)
     for layout in sorted({phantom.layout for phantom in phantoms}):
         on_body, on_heart = ELECTRODE_COUNTS[layout]
         stated_mm = np.vstack(
@@ -60,7 +63,8 @@ def write_phantoms(folder: Path, phantoms: tuple[Phantom, ...] = DEMO, grid_node
         rows = [dict(name=f"E{index + 1}", x=x, y=y, z=z) for index, (x, y, z) in enumerate(stated_mm)]
         write_table(folder / f"{layout}-electrodes.tsv", ["name", "x", "y", "z"], rows)
         errors_mm = np.repeat(PLACEMENT_ERRORS_MM, ELECTRODE_COUNTS[layout])[:, None]
-        true_mm, kinds = stated_mm + rng.normal(0, errors_mm, stated_mm.shape), np.arange(len(rows)) >= on_body
+        true_mm = stated_mm + rng.normal(0, errors_mm, stated_mm.shape)
+        kinds = np.arange(len(rows)) >= on_body
         field = build_lead_field(heart, torso, body.lungs(), true_mm, ForwardSettings(), kinds)
         potentials[layout] = [field.potentials[:, kinds == kind] for kind in np.unique(kinds)]
     subjects = []

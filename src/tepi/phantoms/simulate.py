@@ -15,8 +15,11 @@ from tepi.arrays import Array
 from tepi.forward.lead_field import grid_transfer_mv
 from tepi.settings import ForwardSettings
 
-ALONG_M_PER_S, ACROSS_M_PER_S, ENDOCARDIAL_M_PER_S = 0.6, 0.3, 1.8
-QRS_ONSET_MS, DURATION_MS = 30.0, 480
+ALONG_M_PER_S = 0.6
+ACROSS_M_PER_S = 0.3
+ENDOCARDIAL_M_PER_S = 1.8
+QRS_ONSET_MS = 30.0
+DURATION_MS = 480
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class PhantomBeat:
 
 
 def node_at(heart: Heart, angle_deg: float, height: float, depth: float) -> int:
-    """The LV node nearest to these coordinates."""
+    """Return the LV node nearest to these coordinates."""
     wall = heart.grid.wall
     turn_rad = np.angle(np.exp(1j * (wall.angle_rad - np.radians(angle_deg))))
     miss = np.hypot(0.4 * turn_rad, wall.height - height) + 0.2 * np.abs(wall.depth - depth)
@@ -56,7 +59,8 @@ def node_at(heart: Heart, angle_deg: float, height: float, depth: float) -> int:
 def simulate_beat(
     heart: Heart, paths: Array, scar: PhantomScar | None = None, pacing_node: int | None = None
 ) -> PhantomBeat:
-    grid, endocardium = heart.grid, on_endocardium(heart)
+    grid = heart.grid
+    endocardium = on_endocardium(heart)
     scarred = scar.covers(heart) if scar else np.zeros(len(endocardium), bool)
     offsets_mm = np.diff(grid.points_mm[paths], axis=1)[:, 0]
     length_mm2 = np.sum(offsets_mm**2, axis=1)
@@ -66,11 +70,13 @@ def simulate_beat(
     crossing_ms = np.where(fast, np.sqrt(length_mm2) / ENDOCARDIAL_M_PER_S, crossing_ms)
     graph = sparse.csr_array((crossing_ms * (1 + 2.5 * scarred[paths].mean(axis=1)), paths.T), (len(endocardium),) * 2)
     if pacing_node is None:
-        tip, in_lv = heart.frame.cavity_tip_mm / heart.frame.length_mm, grid.wall.to_lv_mm < grid.wall.to_rv_mm
+        tip = heart.frame.cavity_tip_mm / heart.frame.length_mm
+        in_lv = grid.wall.to_lv_mm < grid.wall.to_rv_mm
         sites = [site_index(grid, endocardium & ~scarred & (in_lv == s.in_lv), s, tip) for s in DURRER_SITES.values()]
         delays_ms = [site.delay_ms + 3 * order for order, site in enumerate(DURRER_SITES.values())]
     else:
-        sites, delays_ms = [pacing_node], [0]
+        sites = [pacing_node]
+        delays_ms = [0]
     activation_ms = QRS_ONSET_MS + np.min(dijkstra(graph, False, sites) + np.c_[delays_ms], axis=0)
     duration_ms = 285 - 35 * grid.wall.depth - 15 * grid.wall.height - 70 * scarred
     conductivity_share = np.where(scarred, scar.surviving_share if scar else 1, 1)
@@ -78,7 +84,7 @@ def simulate_beat(
 
 
 def record(heart: Heart, beat: PhantomBeat, lead_potentials: Array, snr_db: float = 25, seed: int = 0) -> Array:
-    """Samples × electrodes in mV at 1,000 Hz, with white noise."""
+    """Return samples × electrodes in mV at 1,000 Hz, with white noise."""
     transfer_mv = grid_transfer_mv(heart, lead_potentials, ForwardSettings(), beat.conductivity_share)
     since_ms = (np.arange(DURATION_MS)[:, None] - beat.activation_ms).astype(np.float32)
     signals_mv = (beat.amplitude * expit(since_ms) * expit((beat.duration_ms - since_ms) / 12)) @ transfer_mv

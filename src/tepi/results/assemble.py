@@ -20,8 +20,9 @@ from tepi.signals.beat import Beat
 def assemble(
     heart: Heart, lead_field: LeadField, beat: Beat, posterior: Posterior, found: Findings, given: References
 ) -> tuple[dict[str, Array], dict[str, Any]]:
-    """The datasets and the attributes."""
-    cloud, known = heart.cloud, np.nan if found.scar_status == "undetermined" else 1.0
+    """Return the datasets and the attributes."""
+    cloud = heart.cloud
+    known = np.nan if found.scar_status == "undetermined" else 1.0
     metric = regions.infarct_metric(found.activation_ms, posterior.prior_activation_ms, found.apd_ms)
     change_ms = regions.activation_change_ms(cloud, found.activation_ms, posterior.prior_activation_ms)
     infarct = regions.infarct_summary(cloud, found.scar, metric)
@@ -53,7 +54,7 @@ def assemble(
 
 
 def _leads(lead_field: LeadField, beat: Beat, posterior: Posterior, found: Findings) -> dict[str, Array]:
-    """In the order of the electrode table."""
+    """Return the datasets of the leads, in the order of the electrode table."""
     by_lead = {
         "name": np.array(beat.names, dtype=object),
         "on_heart": beat.on_heart,
@@ -96,7 +97,8 @@ def _maps(heart: Heart, beat: Beat, posterior: Posterior, found: Findings) -> di
 
 
 def _attributes(heart: Heart, beat: Beat, posterior: Posterior, found: Findings) -> dict[str, Any]:
-    volume_ml, in_lv = heart.cloud.volume_ml, heart.cloud.wall.region != RV_FREE_WALL
+    volume_ml = heart.cloud.volume_ml
+    in_lv = heart.cloud.wall.region != RV_FREE_WALL
     known = np.nan if found.scar_status == "undetermined" else 1.0
     values = {
         "scar_status": found.scar_status,

@@ -1,4 +1,4 @@
-"""Whole beats by the compiled kernel, against SciPy's Dijkstra and a NumPy projection on the same grid and core."""
+"""Eikonal beats by the compiled kernel, against SciPy's Dijkstra and a NumPy projection on the same grid and core."""
 
 import time
 
@@ -20,16 +20,22 @@ from tepi.settings import Settings
 from tepi.signals.beat import Beat
 from tepi.signals.timing import Timing
 
-BEATS, SAMPLES, LEADS = 32, 450, 48
+BEATS = 32
+SAMPLES = 450
+LEADS = 48
 SETTINGS = Settings()
 
 
 def plain_beat(model, parameters, weights):
-    """The same graph, fields and action potential."""
-    fields, (along, across, coupling), wall = model.fields(parameters), model.scalars(parameters.values), model.wall
-    row, count = fields[:, :, None], len(weights)
+    """Simulate a beat with the same graph, fields and action potential, by SciPy and NumPy."""
+    fields = model.fields(parameters)
+    along, across, coupling = model.scalars(parameters.values)
+    wall = model.wall
+    row = fields[:, :, None]
+    count = len(weights)
     on_fibre = row[kernel.TURN_COS] * wall.paths[:, kernel.ALONG] + row[kernel.TURN_SIN] * wall.paths[:, kernel.ACROSS]
-    length, share = wall.paths[:, kernel.LENGTH], wall.paths[:, kernel.IN_FAST_LAYER]
+    length = wall.paths[:, kernel.LENGTH]
+    share = wall.paths[:, kernel.IN_FAST_LAYER]
     muscle = row[kernel.SLOWNESS] * np.sqrt((across * length) ** 2 + (along**2 - across**2) * on_fibre**2)
     crossing = muscle + share * (np.minimum(row[kernel.FAST_LAYER_SLOWNESS] * length, muscle) - muscle)
     sites = np.flatnonzero(np.isfinite(fields[kernel.START]))
@@ -37,7 +43,8 @@ def plain_beat(model, parameters, weights):
     starts = np.r_[kernel.LINKS * np.arange(count + 1), crossing.size + len(sites)]
     links = np.r_[crossing.ravel(), fields[kernel.START, sites] + 100], np.r_[wall.targets.ravel(), sites], starts
     activation = (dijkstra(sparse.csr_array(links, (count + 1,) * 2), indices=count)[:count] - 100).astype(np.float32)
-    time_ms, shape = np.arange(SAMPLES, dtype=np.float32)[:, None], parameters.values["shape"]
+    time_ms = np.arange(SAMPLES, dtype=np.float32)[:, None]
+    shape = parameters.values["shape"]
     potential = rise(time_ms - activation, shape) - fall(
         time_ms - fields[kernel.RECOVERY] - coupling * activation, shape
     )
@@ -51,11 +58,13 @@ def timed(action):
 
 
 def main():
-    heart, torso = build_heart(body.biventricle(), 200, SETTINGS.anatomy), body.torso()
+    heart = build_heart(body.biventricle(), 200, SETTINGS.anatomy)
+    torso = body.torso()
     field = build_lead_field(heart, torso, [], body.body_electrodes_mm(torso, LEADS), SETTINGS.forward)
     none = np.zeros(LEADS, bool)
     beat = Beat(np.zeros((SAMPLES, LEADS)), np.arange(LEADS), [], none, none, none, 1, 0, Timing(30, 120, 330))
-    prior, rng = Prior(heart, build_wall_model(heart, 1), beat, 0), np.random.default_rng(0)
+    prior = Prior(heart, build_wall_model(heart, 1), beat, 0)
+    rng = np.random.default_rng(0)
     model = EikonalModel(prior, LeadBasis(field.potentials, np.eye(LEADS)[None]), SETTINGS.forward, 1)
     candidates = [drawn(prior, "sinus", rng) for _ in range(BEATS)]
     sources = model.sources(candidates[0].values)
