@@ -12,6 +12,7 @@ from running import tepi
 from tepi import gpu_check
 from tepi.eikonal import gpu_kernels as eikonal_on_gpu
 from tepi.eikonal.kernels import simulate_beats
+from tepi.errors import EstimationError
 from tepi.kalman import gpu_kernels as kalman_on_gpu
 from tepi.parallel.gpu import NVRTC_OPTIONS
 
@@ -36,8 +37,10 @@ def test_nvrtc_compiles_every_kernel(method, architecture):
     assert [f".text.{name}".encode() in binary for name in kernels_in(method.SOURCE)] == [True, True]
 
 
+@pytest.mark.slow
 def test_filters_and_eikonal_beats_agree_with_the_cpu(gpu):
     found = gpu_check.differences(gpu, 200, 2000)
+    assert set(found) == set(gpu_check.LIMITS)
     assert {name: value for name, value in found.items() if not value <= gpu_check.LIMITS[name]} == {}
 
 
@@ -47,6 +50,11 @@ def test_eikonal_beats_are_the_same_every_time_and_follow_the_cpus_paths(gpu):
     for one, other in zip(first, second):
         np.testing.assert_array_equal(one, other)
     assert np.mean(first[1] == simulate_beats(*beats)[1]) > 0.999
+
+
+def test_a_failed_factorisation_is_an_error(gpu):
+    with pytest.raises(EstimationError, match="no longer positive definite"):
+        gpu.cholesky_lower(gpu.put([[1.0, 2.0], [2.0, 1.0]]))
 
 
 def test_the_check_needs_neither_petsc_nor_snakemake():

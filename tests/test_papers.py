@@ -62,12 +62,14 @@ def area_under_roc(values, inside):
     return stats.mannwhitneyu(values[inside], values[~inside]).statistic / inside.sum() / (~inside).sum()
 
 
+@pytest.mark.slow
 def test_the_dual_filter_puts_lowered_excitability_in_the_scar(heart, sock, paths):
     truth = simulate_beat(heart, paths, PhantomScar(angle_deg=130))
     found = filtered(heart, sock, record(heart, truth, sock.potentials), estimator="dual")[1]
     assert area_under_roc(found.filtering.tissue, on_cloud(heart, truth.scar)) >= 0.85
 
 
+@pytest.mark.slow
 def test_the_dual_filter_can_image_conductivity_instead(heart, sock, rng):
     slow, model = (
         on_cloud(heart, PhantomScar().covers(heart)),
@@ -82,6 +84,7 @@ def test_the_dual_filter_can_image_conductivity_instead(heart, sock, rng):
     assert area_under_roc(-found.filtering.tissue, slow) >= 0.85
 
 
+@pytest.mark.slow
 def test_a_second_cycle_mends_a_wrong_starting_guess(heart, sock, paths):
     truth = simulate_beat(heart, paths, pacing_node=node_at(heart, 180, 0.6, 0.0))
     found = filtered(heart, sock, record(heart, truth, sock.potentials), end_ms=220, filter={"cycles": 2})[1]
@@ -89,6 +92,7 @@ def test_a_second_cycle_mends_a_wrong_starting_guess(heart, sock, paths):
     assert second > first + 0.1
 
 
+@pytest.mark.slow
 def test_each_leads_noise_is_recovered_within_a_factor_of_two(heart, sock, paths, rng):
     clean_mv = record(heart, simulate_beat(heart, paths), sock.potentials, snr_db=200)[:220]
     own_mv = 0.06 * clean_mv.std() * rng.uniform(0.6, 1.6, clean_mv.shape[1])
@@ -96,6 +100,7 @@ def test_each_leads_noise_is_recovered_within_a_factor_of_two(heart, sock, paths
     assert np.quantile(np.abs(np.log2(found.filtering.noise_mv**2 / own_mv[beat.leads] ** 2)), 0.9) < 1
 
 
+@pytest.mark.slow
 def test_correlated_noise_is_told_from_independent_noise(heart, sock, paths, rng):
     clean_mv = record(heart, simulate_beat(heart, paths), sock.potentials, snr_db=200)[:160]
     own_mv = 0.1 * clean_mv.std() * rng.normal(size=clean_mv.shape)
@@ -109,6 +114,7 @@ def test_correlated_noise_is_told_from_independent_noise(heart, sock, paths, rng
     assert alike.innovations.log_likelihood > apart.innovations.log_likelihood + 0.2
 
 
+@pytest.mark.slow
 def test_a_chest_without_blood_is_an_unbounded_conductor_and_drains_electrograms(heart, sock, paths):
     in_chest = build_lead_field(
         heart, None, [], sock.electrodes_mm, ForwardSettings(surroundings="chest", blood_s_per_m=0.2)

@@ -52,9 +52,21 @@ def test_the_manual_gives_every_column_of_the_sheet():
         ({"filter.rnak": 8}, "Did you mean 'filter.rank'"),
         ({"rank": 8}, "Did you mean 'filter.rank'"),
         ({"points": 5}, "points is 5"),
+        ({"estimator": "kalman"}, "estimator is 'kalman'.*'ensemble', 'ukf', 'rrsr' or 'dual'"),
         ({"filter": {"snr_db": float("nan")}}, "filter.snr_db"),
     ],
 )
 def test_a_wrong_setting_is_named(changes, complaint):
     with pytest.raises(InputError, match=complaint):
         resolve_settings(changes)
+
+
+@pytest.mark.parametrize("word", ["yes", "off"])
+def test_a_yaml_boolean_is_no_number(word):
+    for name, default in DEFAULTS.items():
+        changes = yaml.safe_load(f"{name}: {word}")
+        if isinstance(default, bool):
+            assert flattened(resolve_settings(changes).model_dump())[name] is changes[name]
+        else:
+            with pytest.raises(InputError, match=f"Setting {name} is (True|False)"):
+                resolve_settings(changes)
