@@ -86,6 +86,22 @@ def test_the_sheets_image_gives_the_grid_without_its_path_being_kept(tmp_path, l
     assert (tmp_path / "old" / IMAGE).read_bytes() == (tmp_path / "new" / IMAGE).read_bytes() == expected
 
 
+@pytest.mark.parametrize("source", ["stated", "found"])
+def test_a_result_in_lps_is_turned_onto_an_image_in_ras(tmp_path, like, source):
+    """The ball lies on the axis of the turn, so that it overlaps the image either way."""
+    result, image = made_result(), nibabel.load(like)
+    voxels_mm = nibabel.affines.apply_affine(image.affine, np.moveaxis(np.indices(image.shape), 0, -1))
+    mask = write_image(tmp_path / "mask.nii", (voxels_mm[..., 0] < -10).astype(np.int16))
+    if source == "stated":
+        _, attributes = provenance(made_subject("one"), {}, result["points_mm"], "LPS")
+    else:
+        _, attributes = provenance(made_subject("one", reference_scar=mask), {}, result["points_mm"][result["scar"]])
+    write_result(tmp_path / "posterior.h5", made_result(**attributes))
+    export_result(tmp_path, like if source == "stated" else None)
+    scar_mm = voxels_mm[nibabel.load(tmp_path / IMAGE).get_fdata() > 0.5]
+    assert scar_mm[:, 0].mean() == pytest.approx(-17, abs=2)
+
+
 def test_an_old_result_whose_image_is_elsewhere_still_gives_its_time_series(tmp_path, like):
     write_old_result(tmp_path / "posterior.h5")
     assert export_result(tmp_path, None)[1:] == ["For scar probability as NIfTI, name an image with --like."]

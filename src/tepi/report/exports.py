@@ -100,7 +100,8 @@ def _time_series(result: Result) -> tuple[bytes, bytes]:
 
 def _scar_on_grid(result: Result, grid: ImageGrid, image_name: str) -> Array:
     """Sample the scar's probability at each voxel's centre. It is 0 outside the wall."""
-    wall, to_mm, points = _wall(result), np.array(grid.to_mm), KDTree(result["points_mm"])
+    wall, points = _wall(result), KDTree(result["points_mm"])
+    to_mm = grid.to_space(result.get("image_space"))
     corners = apply_affine(np.linalg.inv(to_mm), wall.vertices_mm)
     low = np.clip(corners.min(axis=0), 0, grid.shape).astype(int)
     high = np.clip(corners.max(axis=0) + 2, 0, grid.shape).astype(int)

@@ -16,12 +16,18 @@ TRANSFORM_FIELDS = (
     "qform_code quatern_b quatern_c quatern_d qoffset_x qoffset_y qoffset_z sform_code srow_x srow_y srow_z"
 )
 
+# NIfTI's coordinates are RAS, and those of TEPI's other images are LPS. The two differ by this half turn.
+HALF_TURN = np.diag([-1.0, -1.0, 1.0, 1.0])
+OTHER_SPACE = {"RAS": "LPS", "LPS": "RAS"}
+
 
 @dataclass(frozen=True)
 class ImageGrid:
     shape: list[int]
     to_mm: list[list[float]]
-    """The 4 × 4 matrix from voxel indices to the heart's frame, as TEPI reads the image."""
+    """The 4 × 4 matrix from voxel indices to mm, as TEPI reads the image."""
+    space: str
+    """The frame of those millimetres: RAS or LPS."""
     placement: dict[str, Any]
     """The header's own account of that, so that any viewer lays an export exactly over the image."""
 
@@ -32,7 +38,17 @@ class ImageGrid:
         from tepi.formats.images import read_image
 
         image = read_image(path)
-        return cls(list(image.labels.shape), image.to_mm.tolist(), placement_in(nibabel.load(path)))
+        space = space_of(path)
+        if space == "RAS":
+            placed: Any = nibabel.load(path)
+        else:
+            placed = nibabel.Nifti1Image(np.zeros((1, 1, 1), np.uint8), HALF_TURN @ image.to_mm)
+            placed.header.set_xyzt_units("mm")
+        return cls(list(image.labels.shape), image.to_mm.tolist(), space, placement_in(placed))
+
+    def to_space(self, space: str | None) -> Array:
+        """Return the matrix from voxel indices to mm in this frame. With none, the image is taken as it is."""
+        return np.array(self.to_mm) if space in (None, self.space) else HALF_TURN @ self.to_mm
 
     @classmethod
     def from_json(cls, text: str) -> "ImageGrid":
@@ -40,6 +56,26 @@ class ImageGrid:
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
+
+
+def space_of(image: Path) -> str:
+    return "RAS" if image.name.lower().endswith((".nii", ".nii.gz")) else "LPS"
+
+
+def space_that_fits(path: Path, labels: list[int], points_mm: Array) -> str | None:
+    """Return the frame in which more of the wall's points lie on these labels (on any, if none is given)."""
+    from tepi.formats.images import read_image
+
+    image = read_image(path)
+
+    def count_at(places_mm: Array) -> int:
+        found = image.at(places_mm)
+        return int(np.count_nonzero(np.isin(found, labels) if labels else found))
+
+    as_it_is, turned = count_at(points_mm), count_at(points_mm @ HALF_TURN[:3, :3])
+    if as_it_is == turned:
+        return None
+    return space_of(path) if as_it_is > turned else OTHER_SPACE[space_of(path)]
 
 
 def first_image(paths: Iterable[Path | None]) -> Path | None:

@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tepi.arrays import Array
-from tepi.results.image_grid import ImageGrid, first_image
+from tepi.results.image_grid import ImageGrid, first_image, space_that_fits
 from tepi.results.older import IDENTIFYING_COLUMNS
 
 if TYPE_CHECKING:
     from tepi.inputs.sheet import Subject
 
 
-def provenance(subject: "Subject", checksums: dict[str, str]) -> tuple[dict[str, Array], dict[str, Any]]:
+def provenance(
+    subject: "Subject", checksums: dict[str, str], points_mm: Array | None = None, image_space: str | None = None
+) -> tuple[dict[str, Array], dict[str, Any]]:
     """Return the datasets and attributes that say what a result was made from.
 
-    `checksums` must be labelled by column, as `Subject.checksums` labels them, and not by file name.
+    `checksums` must be labelled by column, as `Subject.checksums` labels them, and not by file name. The wall's
+    points, and the frame (RAS or LPS) in which images are known to line up with them, let an export place the scar.
     """
     private = {*IDENTIFYING_COLUMNS, "patient"} | {column for column, cell in subject if _holds_path(cell)}
     attributes = {
@@ -26,6 +29,11 @@ def provenance(subject: "Subject", checksums: dict[str, str]) -> tuple[dict[str,
     image = first_image([subject.reference_scar, *subject.heart])
     if image:
         attributes["image_grid"] = ImageGrid.of(image).to_json()
+        if points_mm is not None:
+            labels = subject.scar_labels if image == subject.reference_scar else subject.wall_labels
+            image_space = space_that_fits(image, labels, points_mm) or image_space
+    if image_space:
+        attributes["image_space"] = image_space
     return {}, attributes
 
 
