@@ -52,7 +52,7 @@ def test_thirty_raw_seconds_give_back_the_beat(clean, mains_hz):
     signals_mv, dead = raw_recording(clean[0].signals_mv, ectopic(clean[0].signals_mv), mains_hz, seed=mains_hz)
     beat, names = prepared(clean, signals_mv), [clean[0].names[lead] for lead in dead]
     assert sorted(beat.left_out) == sorted(names)
-    assert f"{mains_hz} Hz hum was removed." in beat.notes
+    assert f"{mains_hz} Hz mains interference was removed." in beat.notes
     assert relative_error(beat, prepared(clean, bad_leads=names)) < 0.06
 
 

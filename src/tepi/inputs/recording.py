@@ -8,7 +8,7 @@ from tepi.inputs.catheter_map import aligned_map
 from tepi.inputs.sheet import Subject
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
-from tepi.signals.channels import joined
+from tepi.signals.joining import joined
 from tepi.signals.preparation import Electrodes, Marks, prepare_beat
 from tepi.surface import Surface
 

@@ -8,32 +8,45 @@ from scipy.spatial.distance import cdist
 from tepi.arrays import Array, rms
 from tepi.signals.timing import noise_mv
 
-CLIPPED_MS, CLIPPED_EDGE_STEPS = 4.0, 4.0
+CLIPPED_MS, CLIPPED_EDGE_STEPS, CLIPPED_SHARE = 4.0, 4.0, 0.02
 FLAT_SHARE, NOISY_FACTOR, NOISY_SHARE = 0.02, 5.0, 0.1
 # With fewer, even true neighbours differ too much to judge each other.
 FEWEST_TO_COMPARE = {False: 24, True: 60}
-"""On the body, and on the heart."""
+"""The key tells whether the leads are on the heart."""
 NEIGHBOURS, UNLIKE, MOST_UNLIKE_SHARE = 5, 1.0, 0.2
 
 
-def clipped(signals_mv: Array, step_ms: float) -> Array:
-    """Leads that run into their highest or lowest value at speed, and stay there."""
-    found, run = np.zeros(signals_mv.shape[1], bool), max(round(CLIPPED_MS / step_ms), 3)
-    for index, lead in enumerate(signals_mv.T):
-        for rail in (lead.min(), lead.max()):
-            held = lead == rail
-            if held.sum() < run or not (held := ndimage.binary_opening(held, np.ones(run))).any() or held.mean() > 0.5:
+def clipped(lead_mv: Array, step_ms: float) -> Array:
+    """Mark the samples at which one lead is held at its highest or lowest value, with its peak cut off."""
+    found = np.zeros(len(lead_mv), bool)
+    low_mv, high_mv = np.fmin.reduce(lead_mv), np.fmax.reduce(lead_mv)
+    shortest = max(round(CLIPPED_MS / step_ms), 3)
+    for rail_mv in (low_mv, high_mv):
+        held = lead_mv == rail_mv
+        if not shortest <= held.sum() <= len(held) / 2:
+            continue
+        if abs(rail_mv - np.nanmedian(lead_mv)) < 0.1 * (high_mv - low_mv):
+            # This is a resting line.
+            continue
+        jumps_mv = np.abs(np.diff(lead_mv))
+        quantum_mv = jumps_mv[jumps_mv > 0].min(initial=np.inf)
+        starts, stops = np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2).T
+        for start, stop in zip(starts, stops):
+            if stop - start < shortest or start == 0 or stop == len(held):
                 continue
-            # A coarse converter also gives a flat top, but comes to it by single steps. So does a resting line.
-            jumps = np.abs(np.diff(lead))
-            abrupt = np.mean(jumps[np.diff(held)]) > CLIPPED_EDGE_STEPS * jumps[jumps > 0].min()
-            found[index] |= abrupt and abs(rail - np.median(lead)) > 0.1 * np.ptp(lead)
+            # A coarse converter also gives a flat top, but comes to it by single steps.
+            edge_mv = (jumps_mv[start - 1] + jumps_mv[stop - 1]) / 2
+            # A parabola that entered and left at this slope would rise so far beyond the rail.
+            lost_mv = edge_mv * (stop - start - 1) / 4
+            if edge_mv > CLIPPED_EDGE_STEPS * quantum_mv and lost_mv > CLIPPED_SHARE * (high_mv - low_mv):
+                found[start:stop] = True
     return found
 
 
 def flat(beat_mv: Array, positions_mm: Array, trusted: Array, step_ms: float) -> Array:
-    """Leads that hold no beat, as recorded: nothing, or only noise."""
-    smooth_mv = ndimage.uniform_filter1d(beat_mv, width := max(round(8 / step_ms), 2), axis=0)
+    """Find the leads that hold no beat, as recorded: nothing, or only noise."""
+    width = max(round(8 / step_ms), 2)
+    smooth_mv = ndimage.uniform_filter1d(beat_mv, width, axis=0)
     size_mv, own_noise_mv = (smooth_mv[width:] - smooth_mv[:-width]).std(axis=0), noise_mv(beat_mv)
     usual_mv = np.quantile(size_mv[trusted], 0.6)
     only_noise = size_mv < 1.35 * own_noise_mv * np.sqrt(2 / width)
@@ -44,7 +57,7 @@ def flat(beat_mv: Array, positions_mm: Array, trusted: Array, step_ms: float) ->
 
 
 def is_reference(beat_mv: Array, trusted: Array) -> bool:
-    """Whether a channel of zeros is the others' reference, whose noise they would then all share."""
+    """Tell whether a channel of zeros is the others' reference, whose noise they would then all share."""
     common_mv = beat_mv[:, trusted].mean(axis=1, keepdims=True)
     return bool(noise_mv(common_mv)[0] > 0.7 * np.median(noise_mv(beat_mv[:, trusted] - common_mv)))
 
@@ -57,7 +70,7 @@ def noisy(beat_mv: Array, trusted: Array) -> Array:
 
 
 def unlikeness(beat_mv: Array, positions_mm: Array) -> Array:
-    """How badly each lead is foretold by the others, against the size of the signals around it."""
+    """Measure how badly each lead is foretold by the others, against the size of the signals around it."""
     beat_mv = ndimage.gaussian_filter1d(beat_mv, 2, axis=0)
     beat_mv = beat_mv - beat_mv.mean(axis=0)
     beat_mv -= beat_mv.mean(axis=1, keepdims=True)
@@ -72,7 +85,7 @@ def unlikeness(beat_mv: Array, positions_mm: Array) -> Array:
 
 
 def inconsistent(beat_mv: Array, positions_mm: Array) -> Array | None:
-    """Body leads that are unlike their neighbours, or None if too many are for them to be a few bad contacts."""
+    """Find the body leads that are unlike their neighbours. Return None if they are too many to be bad contacts."""
     kept = np.ones(len(positions_mm), bool)
     # A bad lead makes its neighbours look bad too, so they go one at a time.
     while (own := unlikeness(beat_mv[:, kept], positions_mm[kept])).max() > UNLIKE:
@@ -83,7 +96,8 @@ def inconsistent(beat_mv: Array, positions_mm: Array) -> Array | None:
 
 
 def disorder(beat_mv: Array, positions_mm: Array) -> float:
-    """How much neighbours differ, against any two leads: near 0 for a smooth map, and 1 for a shuffled one."""
-    apart = cdist(*[(beat_mv - beat_mv.mean(axis=0)).T] * 2, "sqeuclidean")
+    """Measure how much neighbours differ, against any two leads: near 0 for a smooth map, and 1 if shuffled."""
+    leads_mv = (beat_mv - beat_mv.mean(axis=0)).T
+    apart = cdist(leads_mv, leads_mv, "sqeuclidean")
     nearest = KDTree(positions_mm).query(positions_mm, 4)[1][:, 1:]
     return float(np.mean(np.take_along_axis(apart, nearest, 1).mean(axis=1) / (apart.mean(axis=1) + 1e-24)))
