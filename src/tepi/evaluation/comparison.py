@@ -140,7 +140,7 @@ def _consistency(cloud: Tissue, scars: dict[str, Array], voltage: tuple[Array, A
 
 def _activation_by_surface(measured_ms: Array, found_ms: Array, surface: Array) -> dict[str, float]:
     groups = {"": np.ones(len(surface), bool)} | {f"_{name}": surface == index for index, name in enumerate(SURFACES)}
-    measures = {}
+    measures: dict[str, float] = {}
     for suffix, chosen in groups.items():
         if chosen.sum() >= FEWEST_TIMES:
             errors = activation_errors(measured_ms[chosen], found_ms[chosen])
