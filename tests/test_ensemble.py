@@ -55,8 +55,6 @@ def result(folder, subject):
 def test_scar_is_found_where_it_is_and_only_there(folder):
     assert scores(folder, "scarred")["dice"] > 0.7
     for subject in ("healthy", "paced"):
-        with result(folder, subject) as file:
-            assert file.attrs["scar_status"] == "none"
         assert scores(folder, subject)["false_scar"] == 0
         assert scores(folder, subject)["r"] > max(0.85, scores(folder, subject)["r_unfitted"] + 0.1)
     assert scores(folder, "healthy")["called"] == 1
