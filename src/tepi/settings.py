@@ -32,10 +32,9 @@ def _combined_settings() -> type[CommonSettings]:
     # Python wants each class to come before those that it extends.
     bases = sorted(classes, key=lambda extended: -len(extended.__mro__))
     choices = ", ".join(f"`{name}`" for name in ESTIMATORS)
-    choice = Field(CommonSettings().estimator, description=f"The method: one of {choices}.")
-    return create_model(
-        "Settings", __base__=tuple(bases), __module__=__name__, estimator=(Literal[tuple(ESTIMATORS)], choice)
-    )
+    choice: Any = Literal[tuple(ESTIMATORS)]
+    field = Field(CommonSettings().estimator, description=f"The method: one of {choices}.")
+    return create_model("Settings", __base__=tuple(bases), __module__=__name__, estimator=(choice, field))
 
 
 if TYPE_CHECKING:

@@ -74,7 +74,7 @@ def _cache_is_guarded() -> bool:
     try:
         # Numba chooses the folder, and raises a RuntimeError if it can write to none.
         folder = numba.njit(cache=True)(lambda: None).stats.cache_path
-        turns = _CompilerTurns(Path(folder) / "compiling.lock")
+        turns = _CompilerTurns(Path(str(folder)) / "compiling.lock")
         with os.fdopen(turns.open_file()) as file, suppress(BlockingIOError):
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except (RuntimeError, OSError):
