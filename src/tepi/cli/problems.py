@@ -8,7 +8,7 @@ from tepi.errors import some
 
 
 def report_problems(problems: Iterable[tuple[str, str]]) -> int:
-    """Each problem once, however many subjects share it. Returns the exit status."""
+    """Print each problem once, however many subjects share it, and return the exit status."""
     sharing = defaultdict(list)
     for name, problem in problems:
         sharing[problem].append(name)

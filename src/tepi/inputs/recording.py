@@ -9,7 +9,7 @@ from tepi.inputs.sheet import Subject
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 from tepi.signals.joining import joined
-from tepi.signals.preparation import Electrodes, Marks, prepare_beat
+from tepi.signals.preparation import Electrodes, Marks, Preparation, prepare
 from tepi.surface import Surface
 
 
@@ -27,13 +27,22 @@ def read_signals(subject: Subject, electrode_count: int | None) -> Recording:
         return joined(recordings, electrode_count or 0)
 
 
-def read_beat(subject: Subject, heart: Surface, electrodes: Electrodes, settings: Settings) -> Beat:
+def read_recording_of(subject: Subject, heart: Surface, electrodes: Electrodes, settings: Settings) -> Recording:
     if subject.catheter_map:
-        recording = aligned_map(subject, heart, settings.signals).recording
-    else:
-        recording = read_signals(subject, len(electrodes.names))
+        return aligned_map(subject, heart, settings.signals).recording
+    return read_signals(subject, len(electrodes.names))
+
+
+def prepare_recording(
+    subject: Subject, recording: Recording, electrodes: Electrodes, settings: Settings
+) -> Preparation:
     marks = Marks(**{field.name: getattr(subject, field.name) for field in fields(Marks)})
     placed_by = "".join(f" with {path.name}" for path in subject.electrodes if not subject.catheter_map)
     with blaming(" | ".join(map(str, subject.signals)) + placed_by):
-        beat = prepare_beat(recording, electrodes, settings.signals, settings.seed, marks)
-    return replace(beat, rhythm=subject.rhythm)
+        found = prepare(recording, electrodes, settings.signals, settings.seed, marks)
+    return replace(found, beat=replace(found.beat, rhythm=subject.rhythm))
+
+
+def read_beat(subject: Subject, heart: Surface, electrodes: Electrodes, settings: Settings) -> Beat:
+    recording = read_recording_of(subject, heart, electrodes, settings)
+    return prepare_recording(subject, recording, electrodes, settings).beat

@@ -14,14 +14,14 @@ AFTER_QRS_MS = 25.0
 @dataclass(frozen=True)
 class Beat:
     signals_mv: Array
-    """Samples × good leads, each against the average of the leads of its kind that are in use."""
+    """This is samples × good leads, each against the average of the leads of its kind that are in use."""
     leads: Array
-    """Each column's row in the electrode table."""
+    """This gives each column's row in the electrode table."""
     names: list[str]
     on_heart: Array
-    """Which columns are electrograms."""
+    """This marks the columns that are electrograms."""
     withheld: Array
-    """Which columns the estimator may not see."""
+    """This marks the columns that the estimator may not see."""
     noise_mv: Array
     step_ms: float
     window_start_ms: float
@@ -29,7 +29,7 @@ class Beat:
     rhythm: str | None = None
     pacing_site_mm: list[float] | None = None
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why, by the electrode's name."""
+    """This tells why, by the electrode's name."""
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -45,11 +45,11 @@ class Beat:
         return self.on_heart[~self.withheld]
 
     def referenced(self, by_electrode: Array) -> Array:
-        """An array whose last axis runs over all the electrodes, cut to the good leads and referenced like them."""
+        """Cut an array whose last axis runs over all the electrodes to the good leads, and reference it like them."""
         return against_average(by_electrode[..., self.leads], self.on_heart, ~self.withheld)
 
     def typical(self, by_used_lead: Array, summary: Callable[..., Array] = np.mean) -> Array:
-        """For each lead in use, a summary over those of its kind. Electrograms are many times larger."""
+        """Give each lead in use a summary over those of its kind. Electrograms are many times larger."""
         return _over_kind(by_used_lead, self.used_on_heart, np.ones(by_used_lead.shape[-1], bool), summary)
 
 
@@ -66,7 +66,7 @@ def _over_kind(values: Array, on_heart: Array, used: Array, summary: Callable[..
 
 
 def qrs_of(beat: Beat) -> Beat:
-    """The beat up to the start of its ST segment."""
+    """Return the beat up to the start of its ST segment."""
     timing = beat.timing
     if timing.t_peak_ms is None:
         return beat
@@ -78,7 +78,7 @@ def qrs_of(beat: Beat) -> Beat:
 
 
 def is_over_by(beat: Beat, since_onset_ms: float) -> bool:
-    """Whether the QRS has died away this long after its onset. Its slope alone can be low in mid-QRS."""
+    """Tell whether the QRS has died away this long after its onset. Its slope alone can be low in mid-QRS."""
     size_mv = np.linalg.norm(beat.used_mv[:, beat.used_on_heart == beat.used_on_heart.all()], axis=1)
     at = min(round((beat.timing.qrs_onset_ms + since_onset_ms) / beat.step_ms), len(size_mv) - 2)
     return bool(size_mv[at : at + round(20 / beat.step_ms)].max() < 0.25 * size_mv[:at].max())

@@ -25,6 +25,7 @@ def joined(recordings: list[Recording], electrode_count: int) -> Recording:
     if len({recording.names is None for recording in recordings}) > 1:
         raise InputError("some files name their channels and others do not. Save them all alike.")
     step_ms = min(recording.step_ms for recording in recordings)
+    notes = list(dict.fromkeys(note for recording in recordings for note in recording.notes))
     recordings = [
         replace(recording, signals_mv=resampled(recording.signals_mv, recording.step_ms, step_ms), step_ms=step_ms)
         for recording in recordings
@@ -32,8 +33,8 @@ def joined(recordings: list[Recording], electrode_count: int) -> Recording:
     keys = [_keys(recording) for recording in recordings]
     same_channels = all(sorted(own) == sorted(keys[0]) for own in keys)
     if same_channels and (recordings[0].names or len(keys[0]) == electrode_count):
-        return _in_sequence(recordings)
-    return _side_by_side(recordings)
+        return replace(_in_sequence(recordings), notes=notes)
+    return replace(_side_by_side(recordings), notes=notes)
 
 
 def _keys(recording: Recording) -> list[str]:

@@ -11,7 +11,7 @@ AFTER_QRS_MS = 40.0
 
 
 def local_activation(beat: Beat) -> tuple[Array, Array]:
-    """For each electrogram in use: the time in ms, and how steep the fall is against the typical lead's."""
+    """Return, for each electrogram in use, the time in ms and how steep the fall is against the typical lead's."""
     if not beat.used_on_heart.any():
         return np.zeros(0), np.zeros(0)
     slope = -ndimage.gaussian_filter1d(

@@ -25,6 +25,7 @@ SHORTEST_BASELINE_MS, FAR_FIELD_MS = 10.0, 10.0
 # The range of the median lead, on the body and on the heart. A wrong unit is out by a thousand.
 PLAUSIBLE_MV = {False: (0.01, 40.0), True: (0.08, 300.0)}
 MOST_DISORDER = {False: 0.4, True: 0.75}
+SIGNAL_CHECKS = "leads", "order", "voltage", "cables"
 KIND = {False: "body lead", True: "electrogram"}
 # The search magnifies any difference in rounding, so signals are rounded to this many bits below their size.
 BITS = 11
@@ -55,7 +56,7 @@ def prepare(
     if length_ms < SHORTEST_MS:
         raise InputError(f"the recording lasts only {length_ms:g} ms. Check the sampling rate, and the matrix's axes.")
     marks.require_possible(recording.start_ms, recording.start_ms + length_ms)
-    remarks = [f"The check '{name}' was skipped, as the sheet asks." for name in skipped if name != "mirror"]
+    remarks = [f"The check '{name}' was skipped, as the sheet asks." for name in SIGNAL_CHECKS if name in skipped]
     if matching.by_order:
         remarks.append("The channels were matched to the electrodes by their order, as they share no names.")
 
@@ -92,7 +93,7 @@ def prepare(
         window_start_ms=extraction.start_ms,
         timing=timing,
         left_out=leads.left_out,
-        notes=extraction.notes,
+        notes=recording.notes + extraction.notes,
     )
     if "cables" not in skipped:
         qrs_mv = standard_qrs_mv(beat)
