@@ -25,7 +25,7 @@ class Landmarks:
     apex_mm: Array
     base_mm: Array
     rv_mm: Array
-    """Any point on the RV free wall."""
+    """Any point on the RV free wall. For an LV alone, only this is used, and it may lie in the RV's blood."""
 
 
 def assumed_wall(epicardium: Surface, landmarks: Landmarks | None) -> Surface:

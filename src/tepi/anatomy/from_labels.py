@@ -3,18 +3,22 @@
 import numpy as np
 from scipy import ndimage
 
+from tepi.anatomy.tissues import Tissues, sort_tissues
 from tepi.arrays import Array
 from tepi.errors import InputError, some
 from tepi.surface import Surface, level_surface
 
 MOST_LABELS = 32
-# In most slices, a blood pool holds a wider ball than any wall does.
-POOL_RADIUS_MM = 9.5
 THICK_SLICE_RATIO, FINEST_MM, WALL_VERTICES, APEX_MM = 2.0, 1.0, 12_000, 8.0
 
 
-def wall_from_labels(labels: Array, to_mm: Array, wall_labels: list[int], notes: list[str]) -> Surface:
-    """`to_mm` is the 4 × 4 matrix from voxel indices. With no `wall_labels`, all but the blood pools are wall."""
+def wall_from_labels(
+    labels: Array, to_mm: Array, wall_labels: list[int], notes: list[str]
+) -> tuple[Surface, Array | None]:
+    """The wall's surface and, if the RV's blood is labelled, its centre in mm.
+
+    `to_mm` is the 4 × 4 matrix from voxel indices. With no `wall_labels`, what encloses what decides.
+    """
     boxes = ndimage.find_objects((labels != 0).view(np.uint8))
     if not boxes:
         raise InputError("the image is empty. Give the segmentation of the ventricles.")
@@ -22,23 +26,35 @@ def wall_from_labels(labels: Array, to_mm: Array, wall_labels: list[int], notes:
     sizes_mm = np.linalg.norm(to_mm[:3, :3], axis=0)
     order = np.argsort(-sizes_mm, kind="stable")
     labels, sizes_mm = np.pad(labels[boxes[0]].transpose(order), [(0, 0), (3, 3), (3, 3)]), sizes_mm[order]
-    if not 20 < (extent_mm := (sizes_mm * labels.shape).max()) < 600:
+    extent_mm = (sizes_mm * labels.shape).max()
+    if not 20 < extent_mm < 600:
         raise InputError(
             f"its labels span {extent_mm:.3g} mm. Correct the voxel sizes, or keep only the heart's labels."
         )
-    if len(present := np.unique(labels[labels != 0]).astype(int).tolist()) > MOST_LABELS:
+    present = np.unique(labels[labels != 0]).astype(int).tolist()
+    if len(present) > MOST_LABELS:
         raise InputError(
             f"the image has {len(present)} different values. Give its segmentation, with a label a tissue."
         )
-    if not wall_labels:
-        radii_mm = {n: _usual_radius_mm(labels == n, sizes_mm) for n in present}
-        wall_labels = present if len(present) == 1 else [n for n in present if radii_mm[n] < POOL_RADIUS_MM]
+    thick_slices = sizes_mm[0] > THICK_SLICE_RATIO * sizes_mm[1]
+    # A stack of thick slices stops anywhere, so its ends say nothing of what is enclosed.
+    margin = 0 if thick_slices else 2
+    try:
+        tissues = sort_tissues(np.pad(labels, [(margin, margin), (0, 0), (0, 0)]), sizes_mm)
+    except InputError:
+        if not wall_labels:
+            raise
+        tissues = Tissues(wall_labels)
+    if wall_labels:
+        wall = np.isin(labels, chosen_labels(wall_labels, present, notes))
+    else:
+        wall = np.isin(labels, tissues.wall)
         notes.append(
-            f"The labels {some(wall_labels, MOST_LABELS)} were taken as wall. The sheet's wall_labels can say."
+            f"The labels {some(tissues.wall, MOST_LABELS)} were taken as wall. The sheet's wall_labels can say."
         )
-    if not (wall := np.isin(labels, wall_labels)).any():
+    if not wall.any():
         raise InputError(f"no label is wall. It has {some(present)}: list the wall's in the sheet's wall_labels.")
-    if sizes_mm[0] > THICK_SLICE_RATIO * sizes_mm[1]:
+    if thick_slices:
         notes.append(f"The wall was interpolated between slices {sizes_mm[0]:.3g} mm apart.")
         fields_mm = _slice_by_slice(wall, labels != 0, sizes_mm, notes)
     else:
@@ -47,19 +63,28 @@ def wall_from_labels(labels: Array, to_mm: Array, wall_labels: list[int], notes:
     step, shape = spacing_mm / sizes_mm, np.ceil(np.array(fields_mm[0].shape) * sizes_mm / spacing_mm).astype(int)
     fine_mm = [ndimage.affine_transform(f, step, output_shape=shape, order=1, mode="nearest") for f in fields_mm]
     surface = level_surface(ndimage.gaussian_filter(np.min(fine_mm, axis=0), 0.8), np.zeros(3), spacing_mm)
-    indices = (surface.vertices_mm / sizes_mm - [2, 3, 3])[:, np.argsort(order)] + [part.start for part in boxes[0]]
-    return Surface(indices @ to_mm[:3, :3].T + to_mm[:3, 3], surface.faces).with_about(WALL_VERTICES)
+
+    def placed_mm(padded_indices: Array) -> Array:
+        indices = padded_indices[..., np.argsort(order)] + [part.start for part in boxes[0]]
+        return indices @ to_mm[:3, :3].T + to_mm[:3, 3]
+
+    vertices_mm = placed_mm(surface.vertices_mm / sizes_mm - [2, 3, 3])
+    rv_mm = None if tissues.rv_blood is None else placed_mm(tissues.rv_blood - [margin, 3, 3])
+    return Surface(vertices_mm, surface.faces).with_about(WALL_VERTICES), rv_mm
 
 
-def _usual_radius_mm(mask: Array, sizes_mm: Array) -> float:
-    """Of the widest ball that is centred in a typical slice."""
-    depth_mm = ndimage.distance_transform_edt(np.pad(mask, [(1, 1), (0, 0), (0, 0)], "edge"), sizes_mm)[1:-1]
-    widest_mm = [depth_mm.max(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
-    return float(min(np.median(own[own > 0]) for own in widest_mm))
+def chosen_labels(wall_labels: list[int], present: list[int], notes: list[str]) -> list[int]:
+    """Those of the sheet's labels that the file has. One sheet may list a scar's label for hearts with no scar."""
+    absent = [label for label in wall_labels if label not in present]
+    if len(absent) == len(wall_labels):
+        raise InputError(f"no label is wall. It has {some(present, MOST_LABELS)}: correct the sheet's wall_labels.")
+    if absent:
+        notes.append(f"The heart has no label {some(absent)}, though the sheet's wall_labels lists it.")
+    return [label for label in wall_labels if label in present]
 
 
 def _inside_mm(mask: Array, sizes_mm: Array) -> Array:
-    """Signed distance, positive inside."""
+    """The signed distance to the mask's boundary, which is positive inside."""
     if not mask.any():
         return np.full(mask.shape, -APEX_MM)
     inside_mm, outside_mm = (ndimage.distance_transform_edt(part, sizes_mm) for part in (mask, ~mask))

@@ -1,6 +1,6 @@
 """A mesh as a file holds it, in the file's own unit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,23 +29,64 @@ class Mesh:
     def is_volume(self) -> bool:
         return any(_kind(name) in FACES for name, _ in self.cells)
 
+    @property
+    def cell_count(self) -> int:
+        return sum(len(corners) for _, corners in self.cells)
+
+    def centres(self) -> Array:
+        return np.vstack([sum(self.vertices[c] for c in corners.T) / corners.shape[1] for _, corners in self.cells])
+
     def places_of(self, name: str) -> Array:
         """Where the rows of some data lie."""
-        if len(self.data[name]) == len(self.vertices):
-            return self.vertices
-        return np.vstack([np.mean([self.vertices[c] for c in corners.T], axis=0) for _, corners in self.cells])
+        return self.vertices if len(self.data[name]) == len(self.vertices) else self.centres()
+
+    def only(self, kept: Array) -> "Mesh":
+        """The cells of a mask, with their data. Vertices keep their numbers."""
+        ends = np.cumsum([len(corners) for _, corners in self.cells])
+        cells = [(name, corners[own]) for (name, corners), own in zip(self.cells, np.split(kept, ends)) if own.any()]
+        data = {name: rows if len(rows) == len(self.vertices) else rows[kept] for name, rows in self.data.items()}
+        return replace(self, cells=cells, data=data)
+
+    def solid(self) -> "Mesh":
+        """The volume cells, without the faces and lines that a mesher lists beside them."""
+        kept = np.concatenate([np.full(len(corners), _kind(name) in FACES) for name, corners in self.cells])
+        return self if kept.all() else self.only(kept)
 
     def triangles(self) -> Array:
         """The boundary of the volume cells or, if there are none, the surface cells."""
         if self.is_volume:
             faces = [corners[:, face] for name, corners in self.cells for face in FACES.get(_kind(name), ())]
-            threes, fours = (_unshared([face for face in faces if face.shape[1] == size], size) for size in (3, 4))
+            polygons = [_unshared([face for face in faces if face.shape[1] == size], size) for size in (3, 4)]
         else:
-            threes, fours = (
-                np.vstack([np.empty((0, size), int), *(c[:, :size] for name, c in self.cells if _kind(name) == kind)])
-                for kind, size in (("triangle", 3), ("quad", 4))
-            )
-        return np.vstack([threes, fours[:, [0, 1, 2]], fours[:, [0, 2, 3]]])
+            sizes = {"triangle": 3, "quad": 4, "polygon": None}
+            polygons = [corners[:, : sizes[_kind(name)]] for name, corners in self.cells if _kind(name) in sizes]
+        fans = [corners[:, [0, n, n + 1]] for corners in polygons for n in range(1, corners.shape[1] - 1)]
+        return np.vstack([np.empty((0, 3), np.int32), *fans])
+
+
+def joined(pieces: list[Mesh]) -> Mesh:
+    """The pieces of one grid. Each repeats the vertices on its borders, so cells are made to share them."""
+    if len(pieces) == 1:
+        return pieces[0]
+    vertices = np.vstack([piece.vertices for piece in pieces])
+    _, first, place = np.unique(vertices, axis=0, return_index=True, return_inverse=True)
+    shared = np.split(first[place.ravel()], np.cumsum([len(piece.vertices) for piece in pieces]))
+    cells = [(name, own[corners]) for piece, own in zip(pieces, shared) for name, corners in piece.cells]
+    names = [name for name in pieces[0].data if all(name in piece.data for piece in pieces)]
+    return Mesh(vertices, cells, {name: np.concatenate([piece.data[name] for piece in pieces]) for name in names})
+
+
+def with_matched_ends(vertices: Array, corners: Array) -> Array:
+    """Hexahedra or prisms whose second end is listed so that each corner lies across from that of the first end.
+
+    Programs differ on where that end starts and on which way it runs, so the cells' own shapes decide.
+    """
+    half = corners.shape[1] // 2
+    ring = np.arange(half, 2 * half)
+    orders = [np.roll(way, turn) for way in (ring, ring[::-1]) for turn in range(half)]
+    sample = vertices[corners[:: max(len(corners) // 1000, 1)]]
+    best = min(orders, key=lambda order: np.sum((sample[:, order] - sample[:, :half]) ** 2))
+    return corners[:, np.r_[:half, best]]
 
 
 def _kind(name: str) -> str:

@@ -9,8 +9,10 @@ import numpy as np
 from tepi.arrays import Array
 from tepi.errors import InputError, some
 from tepi.formats import variables as named
+from tepi.formats.markups import read_markups
 from tepi.formats.mesh import MM_PER_UNIT
-from tepi.formats.meshes import read_number_rows
+from tepi.formats.number_rows import read_number_rows
+from tepi.formats.spaces import MARKUPS_SUFFIXES
 from tepi.formats.tables import Table, plain, read_table
 from tepi.limits import MOST_CHANNELS, require_at_most
 
@@ -26,11 +28,16 @@ class NamedPoints:
 
 
 def read_points(path: Path, length_unit: str = "mm") -> NamedPoints:
-    """A table of name, x, y, z, or a bare list of points, which are named 1, 2, ..."""
-    if (suffix := path.suffix.lower()) in (".pts", ".elec", *named.SUFFIXES):
-        positions = MM_PER_UNIT[length_unit] * (
+    """Read a table of name, x, y and z, 3D Slicer's markups, or a bare list of points, which are named 1, 2, ..."""
+    suffix = path.suffix.lower()
+    if suffix in MARKUPS_SUFFIXES:
+        names, positions = read_markups(path)
+        sites = [""] * len(names)
+    elif suffix in (".pts", ".elec", *named.SUFFIXES):
+        rows = (
             _read_matrix(path) if suffix in named.SUFFIXES else read_number_rows(path, skipped=int(suffix == ".elec"))
         )
+        positions = MM_PER_UNIT[length_unit] * rows
         names, sites = [str(index + 1) for index in range(len(positions))], [""] * len(positions)
     else:
         table, positions = _read_placed_table(path, length_unit, ["name"])

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from tepi.anatomy.body import STANDARD_ELECTRODES, body_axes, fitted_torso, standard_electrodes_mm
+from tepi.anatomy.body import STANDARD_ELECTRODES, BodyAxes, body_axes, fitted_torso, standard_electrodes_mm
 from tepi.anatomy.heart import find_ventricles
 from tepi.anatomy.mending import DECIMALS
 from tepi.anatomy.ventricles import Frame
 from tepi.arrays import Array
 from tepi.errors import InputError, blaming, some
 from tepi.formats.mesh import MM_PER_UNIT
-from tepi.formats.points import read_points
 from tepi.formats.tables import plain
 from tepi.inputs.catheter_map import RegisteredMap, registered_map
-from tepi.inputs.geometry import read_body, read_landmarks
+from tepi.inputs.geometry import read_body, read_landmarks, read_row_points
 from tepi.inputs.sheet import Subject
 from tepi.signals.preparation import Electrodes
 from tepi.surface import Surface
@@ -43,6 +42,9 @@ def read_placement(subject: Subject, heart: Surface, frame: Frame | None = None,
     """`frame` is the heart's, if that is known already."""
     notes: list[str] = []
     torso, lungs = read_body(subject, heart, notes)
+    if lungs and torso is None:
+        notes.append("The lungs were left out, since they can be used only within a given torso.")
+        lungs = []
     if subject.catheter_map:
         found = registered_map(subject, heart)
         notes.append(f"The map's points lay a mean of {found.error_mm:.1f} mm from the wall once registered.")
@@ -52,13 +54,13 @@ def read_placement(subject: Subject, heart: Surface, frame: Frame | None = None,
         assert torso
         positions_mm = standard_electrodes_mm(torso, heart, body_axes(torso, heart, frame or frame_of(subject, heart)))
         notes.append("The electrodes were assumed to be at the standard ECG's places.")
-        electrodes = Electrodes([*STANDARD_ELECTRODES], positions_mm, np.zeros(len(positions_mm), bool))
+        electrodes = Electrodes(list(STANDARD_ELECTRODES), positions_mm, np.zeros(len(positions_mm), bool))
         return Placement(electrodes, torso, lungs, True, notes)
     with blaming(_electrode_files(subject), unless_named=True):
         electrodes = _read_electrodes(subject, heart, torso)
     assumed = torso is None and not electrodes.on_heart.all()
     if assumed:
-        torso, lungs = fitted_torso(electrodes.positions_mm[~electrodes.on_heart], heart), []
+        torso = fitted_torso(electrodes.positions_mm[~electrodes.on_heart], heart)
         notes.append("No torso was given, so one was assumed that passes through the electrodes.")
     placement = Placement(electrodes, torso, lungs, assumed, notes)
     if checked:
@@ -104,7 +106,12 @@ def frame_of(subject: Subject, heart: Surface) -> Frame:
 
 
 def check_handedness(subject: Subject, heart: Surface, torso: Surface | None, frame: Frame) -> None:
-    if subject.torso and torso and "mirror" not in subject.skip_checks and body_axes(torso, heart, frame).mirrored:
+    if subject.torso and torso:
+        refuse_mirrored(subject, body_axes(torso, heart, frame))
+
+
+def refuse_mirrored(subject: Subject, body: BodyAxes) -> None:
+    if body.mirrored and "mirror" not in subject.skip_checks:
         raise InputError(
             f"{subject.heart[0]} points to the right in {subject.torso}, so the anatomy seems mirrored. That "
             "would swap anterior and inferior. Negate one axis in every file. For dextrocardia, put 'mirror' in the "
@@ -113,10 +120,12 @@ def check_handedness(subject: Subject, heart: Surface, torso: Surface | None, fr
 
 
 def stated_site_mm(subject: Subject, heart: Surface, column: str) -> list[float] | None:
-    if (site := getattr(subject, column)) is None:
+    site = getattr(subject, column)
+    if site is None:
         return None
     site_mm = np.round(MM_PER_UNIT[subject.length_unit] * np.array([site]), DECIMALS)
-    if not heart.contains(site_mm)[0] and (gap_mm := heart.distance_mm(site_mm)[0]) > FARTHEST_FROM_HEART_MM:
+    gap_mm = heart.distance_mm(site_mm)[0]
+    if not heart.contains(site_mm)[0] and gap_mm > FARTHEST_FROM_HEART_MM:
         raise InputError(
             f"The sheet's {column} lies {gap_mm:.0f} mm from the wall of {subject.heart[0]}. "
             "Give it in that file's frame and unit."
@@ -125,10 +134,11 @@ def stated_site_mm(subject: Subject, heart: Surface, column: str) -> list[float]
 
 
 def _read_electrodes(subject: Subject, heart: Surface, torso: Surface | None) -> Electrodes:
-    files = [read_points(path, subject.length_unit) for path in subject.electrodes]
-    names, sites = (np.array([item for file in files for item in getattr(file, n)]) for n in ("names", "sites"))
+    files = [read_row_points(path, subject) for path in subject.electrodes]
+    names = np.array([name for file in files for name in file.names])
+    sites = np.array([site for file in files for site in file.sites])
     positions_mm = np.round(np.vstack([file.positions_mm for file in files]), DECIMALS) + 0.0
-    if len({*map(plain, names)}) < len(names):
+    if len({plain(name) for name in names}) < len(names):
         raise InputError("the files use the same names. Give each electrode its own.")
     to_heart_mm = heart.distance_mm(positions_mm)
     if torso:

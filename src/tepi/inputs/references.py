@@ -9,37 +9,55 @@ from tepi.arrays import Array
 from tepi.errors import InputError, some
 from tepi.evaluation.comparison import References
 from tepi.formats.geometry_files import is_image
-from tepi.formats.images import read_image
+from tepi.formats.images import Image, read_image
 from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_placed_values
-from tepi.inputs.catheter_map import aligned_map, registered_map
-from tepi.inputs.geometry import mm_per_unit
+from tepi.formats.spaces import in_space, stated_space
+from tepi.inputs.catheter_map import RegisteredMap, aligned_map, registered_map
+from tepi.inputs.geometry import mm_per_unit, row_space
 from tepi.inputs.placement import FARTHEST_FROM_HEART_MM, stated_site_mm
 from tepi.inputs.sheet import Subject
 from tepi.settings import Settings
 from tepi.surface import Surface
 
 SCAR_NAMES = "scar", "infarct", "label", "labels"
+# Most of a mask's voxels lie within the first of the wall. Turning a mask must bring it nearer by the second.
+FARTHEST_MASK_MM, CLEARLY_NEARER_MM = 5.0, 1.0
+MASK_SAMPLES = 2000
+
+PlacedValues = tuple[Array, Array]
 
 
-def read_subject_references(subject: Subject, heart: Surface, points_mm: Array, settings: Settings) -> References:
-    """The scar is sampled at `points_mm`. A catheter map supplies the measured maps that the sheet does not."""
-    voltage, activation = (
-        _near(path, heart, *read_placed_values(path, subject.length_unit, [column])) if path else None
-        for path, column in ((subject.reference_voltage, "bipolar_mv"), (subject.reference_activation, "activation_ms"))
-    )
+def read_subject_references(
+    subject: Subject,
+    heart: Surface,
+    points_mm: Array,
+    settings: Settings,
+    catheter_map: RegisteredMap | None = None,
+    notes: list[str] | None = None,
+) -> References:
+    """The scar is sampled at `points_mm`. A catheter map supplies the measured maps that the sheet does not.
+
+    The map is registered here unless it is given. What had to be assumed is added to `notes`.
+    """
+    voltage = _measured(subject.reference_voltage, "bipolar_mv", subject, heart)
+    activation = _measured(subject.reference_activation, "activation_ms", subject, heart)
     if subject.catheter_map:
-        found, beats = registered_map(subject, heart), aligned_map(subject, heart, settings.signals)
-        kept = ~np.isin(np.arange(len(found.positions_mm)), [*beats.recording.flagged])
+        found = catheter_map or registered_map(subject, heart)
+        beats = aligned_map(subject, found, settings.signals)
+        kept = ~np.isin(np.arange(len(found.positions_mm)), list(beats.recording.flagged))
 
-        def valid(values: Array) -> tuple[Array, Array] | None:
+        def valid(values: Array) -> PlacedValues | None:
             own = kept & np.isfinite(values)
             return (found.positions_mm[own], values[own]) if own.any() else None
 
         voltage = voltage or valid(found.points.bipolar_mv)
         activation = activation or valid(found.points.activation_ms - beats.shifts_ms)
+    scar = None
+    if subject.reference_scar:
+        scar = scar_at(subject, subject.reference_scar, heart, points_mm, [] if notes is None else notes)
     return References(
-        scar=_scar_at(subject, subject.reference_scar, points_mm) if subject.reference_scar else None,
+        scar=scar,
         voltage=voltage,
         activation=activation,
         pacing_site_mm=stated_site_mm(subject, heart, "reference_pacing_site"),
@@ -49,27 +67,67 @@ def read_subject_references(subject: Subject, heart: Surface, points_mm: Array, 
     )
 
 
-def _near(path: Path, heart: Surface, positions_mm: Array, values: Array) -> tuple[Array, Array]:
-    if (gap_mm := np.median(heart.distance_mm(positions_mm))) > FARTHEST_FROM_HEART_MM:
+def _measured(path: Path | None, column: str, subject: Subject, heart: Surface) -> PlacedValues | None:
+    if path is None:
+        return None
+    positions_mm, values = read_placed_values(path, subject.length_unit, [column])
+    gap_mm = np.median(heart.distance_mm(positions_mm))
+    if gap_mm > FARTHEST_FROM_HEART_MM:
         raise InputError(f"{path}: its points lie about {gap_mm:.0f} mm from the wall. Give them in the heart's frame.")
     return positions_mm, values[:, 0]
 
 
-def _scar_at(subject: Subject, path: Path, points_mm: Array) -> Array:
+def scar_at(subject: Subject, path: Path, heart: Surface, points_mm: Array, notes: list[str]) -> Array:
+    """Whether each point is scar, by a mask or by a mesh's labels."""
     if is_image(path):
         image = read_image(path)
-        labels, present = image.at(points_mm), np.unique(image.labels)
-        gap_mm = 0 if labels.any() or not present.any() else np.inf
-    else:
-        mesh = read_mesh(path)
-        scalars = [name for name, values in mesh.data.items() if values.size == len(values) and "gmsh" not in name]
-        if len(names := [name for name in SCAR_NAMES if name in scalars][:1] or scalars) != 1:
-            raise InputError(f"{path} has {len(names)} arrays of labels ({some(names)}). Name the scar's 'scar'.")
-        gaps_mm, nearest = KDTree(mesh.places_of(names[0]) * mm_per_unit(mesh, subject)).query(points_mm)
-        labels, present = mesh.data[names[0]].ravel()[nearest], np.unique(mesh.data[names[0]])
-        gap_mm = np.median(gaps_mm)
-    if gap_mm > FARTHEST_FROM_HEART_MM:
+        scar_labels = _scar_labels(subject, path, np.unique(image.labels), notes)
+        labels = _on_the_wall(subject, path, image, np.isin(image.labels, scar_labels), heart, notes).at(points_mm)
+        return np.isin(labels, scar_labels)
+    mesh = read_mesh(path)
+    scalars = [name for name, values in mesh.data.items() if values.size == len(values) and "gmsh" not in name]
+    names = [name for name in SCAR_NAMES if name in scalars][:1] or scalars
+    if len(names) != 1:
+        raise InputError(f"{path} has {len(names)} arrays of labels ({some(names)}). Name the scar's 'scar'.")
+    places_mm = in_space(mesh.places_of(names[0]) * mm_per_unit(mesh, subject), stated_space(path), row_space(subject))
+    gaps_mm, nearest = KDTree(places_mm).query(points_mm)
+    if np.median(gaps_mm) > FARTHEST_FROM_HEART_MM:
         raise InputError(f"{path} does not overlap the wall. Give it in the heart's frame and unit.")
-    if not subject.scar_labels and np.count_nonzero(present) > 1:
-        raise InputError(f"{path} has the labels {some(present)}. List those of scar in the sheet's scar_labels.")
-    return np.isin(labels, subject.scar_labels) if subject.scar_labels else labels != 0
+    labels = mesh.data[names[0]].ravel()
+    return np.isin(labels[nearest], _scar_labels(subject, path, np.unique(labels), notes))
+
+
+def _scar_labels(subject: Subject, path: Path, values: Array, notes: list[str]) -> list[float]:
+    present = values[values != 0].tolist()
+    if not subject.scar_labels:
+        if len(present) > 1:
+            raise InputError(f"{path} has the labels {some(present)}. List those of scar in the sheet's scar_labels.")
+        return present
+    absent = [label for label in subject.scar_labels if label not in values]
+    # A segmentation of a healthy heart lacks the scar's labels. A mask of one label holds nothing but its scar.
+    if len(absent) == len(subject.scar_labels) and len(present) == 1:
+        raise InputError(f"{path} has only the label {present[0]:g}. Correct the sheet's scar_labels, or empty it.")
+    if absent:
+        notes.append(f"The reference has no label {some(absent)}, though the sheet's scar_labels lists it.")
+    return list(subject.scar_labels)
+
+
+def _on_the_wall(subject: Subject, path: Path, image: Image, scar: Array, heart: Surface, notes: list[str]) -> Image:
+    """The image in the row's frame, unless its scar lies on the wall only in the other of LPS and RAS."""
+    if image.space not in (None, row_space(subject)):
+        image = image.turned()
+    if not scar.any():
+        return image
+
+    def gaps_mm(placed: Image) -> Array:
+        centres_mm = placed.centres_mm(scar)
+        centres_mm = centres_mm[:: -(-len(centres_mm) // MASK_SAMPLES)]
+        return heart.distance_mm(centres_mm) * ~heart.contains(centres_mm)
+
+    as_stated_mm, turned_mm = gaps_mm(image), gaps_mm(image.turned())
+    turn = turned_mm.mean() < min(as_stated_mm.mean() - CLEARLY_NEARER_MM, CLEARLY_NEARER_MM)
+    if not turn and np.median(as_stated_mm) > FARTHEST_MASK_MM:
+        raise InputError(f"{path} does not overlap the wall, in LPS or in RAS. Give it in the heart's frame and unit.")
+    if turn:
+        notes.append("The scar's mask lies on the wall only if LPS and RAS are exchanged, so they were.")
+    return image.turned() if turn else image
