@@ -107,13 +107,13 @@ def test_a_label_volume_gives_its_wall_in_the_images_frame(tmp_path, slice_mm):
     np.testing.assert_allclose(ventricles.frame.apex_mm, [10, 0, -85], atol=5)
 
 
-def test_small_defects_are_mended_and_recorded(rng):
+def test_small_defects_are_repaired_and_recorded(rng):
     ball, notes = trimesh.creation.icosphere(4, radius=40), []
     faces = np.where(rng.random((len(ball.faces), 1)) < 0.3, ball.faces[:, ::-1], ball.faces)
     soup = np.vstack([ball.vertices[np.vstack([faces[3:], faces[9:12]])].reshape(-1, 3), 60 + np.eye(3)])
-    mended = closed_surface(soup, np.arange(len(soup)).reshape(-1, 3), notes)
-    assert mended.mesh.is_volume
-    assert mended.volume_ml == pytest.approx(ball.volume / 1000, rel=1e-4)
+    repaired = closed_surface(soup, np.arange(len(soup)).reshape(-1, 3), notes)
+    assert repaired.mesh.is_volume
+    assert repaired.volume_ml == pytest.approx(ball.volume / 1000, rel=1e-4)
     assert [note.split()[1] for note in notes] == ["stray", "small"]
 
 

@@ -54,7 +54,7 @@ def test_signals_agree_with_ecgsim_and_need_the_blood_to(reference_data):
     wall, torso, *lungs = (
         surface_in(folder / f"model/{name}.tri") for name in ("ventricle", "thorax", "llung", "rlung")
     )
-    # The matrices follow the files' order of vertices, which mending does not keep.
+    # The matrices follow the files' order of vertices, which mesh repair does not keep.
     in_file_mm, electrodes_mm = (read_mesh(folder / f"model/{name}.tri").vertices for name in ("ventricle", "thorax"))
     source = matrix(folder / "ventricular_beats/beat1/user.source")[:, :120]
     expected = matrix(folder / "model/ventricles2Thorax.mat") @ source

@@ -115,6 +115,7 @@ CUBES = {
     "binary.ply": ply(True),
     "mixed.ply": mixed_ply(),
     "cube.obj": obj(),
+    "cube.off": ("COFF\n8 7 0\n" + lines(CUBE, "{} 9 9 9 255") + lines([(len(f), *f) for f in MIXED])).encode(),
 }
 
 
@@ -152,7 +153,7 @@ def test_the_pieces_of_a_grid_have_no_face_between_them(tmp_path):
 
     cells = array("connectivity", [0, 1, 3, 2, 4, 5, 7, 6]) + array("offsets", [8]) + array("types", [11])
     pieces = "".join(
-        f'<Piece NumberOfPoints="8" NumberOfCells="1"><Points>{array("p", (CUBE + [x, 0, 0]).ravel(), 3)}</Points>'  # noqa: RUF005
+        f'<Piece NumberOfPoints="8" NumberOfCells="1"><Points>{array("p", np.add(CUBE, [x, 0, 0]).ravel(), 3)}</Points>'
         f"<Cells>{cells}</Cells></Piece>"
         for x in (0, 1)
     )

@@ -19,6 +19,7 @@ STYLES = {
     "both walls": [*ACDC, "rv wall"],
     "both walls with scar": [*ACDC, "rv wall", "scar"],
     "MM-WHS": [*ACDC, "left atrium", "right atrium", "aorta"],
+    "left heart": ["lv wall", "lv blood", "left atrium", "aorta"],
     "walls alone": ["lv wall", "rv wall", "scar"],
     "in a bath": ["bath", *ACDC, "rv wall"],
     "walls in a bath": ["bath", "lv wall", "rv wall"],
@@ -76,6 +77,8 @@ def test_the_wall_is_found_whatever_the_numbers_and_proportions(style, rng):
         }, shape
         if "rv blood" in numbers:
             np.testing.assert_allclose(found.rv_blood, np.argwhere(labels == numbers["rv blood"]).mean(axis=0), atol=1)
+        else:
+            assert found.rv_blood is None
 
 
 def test_one_label_may_serve_both_walls_and_another_both_pools():

@@ -35,7 +35,7 @@ class Surface:
 
     @property
     def is_nearly_convex(self) -> bool:
-        """True of an epicardium, and not of a wall with cavities."""
+        """This is true of an epicardium, and not of a wall with cavities."""
         return self.mesh.volume > 0.75 * ConvexHull(self.vertices_mm).volume
 
     def contains(self, points_mm: Array) -> Array:
@@ -76,7 +76,8 @@ def level_surface(inside: Array, corner_mm: Array, spacing_mm: float) -> Surface
     mesh = trimesh.Trimesh(corner_mm + (vertices - 1) * spacing_mm, faces, process=False)
     body = trimesh.graph.connected_component_labels(mesh.edges, len(mesh.vertices))[mesh.faces[:, 0]]
     volumes = np.bincount(body, np.linalg.det(mesh.triangles))
-    shares = volumes / volumes[outer := np.abs(volumes).argmax()]
+    outer = np.abs(volumes).argmax()
+    shares = volumes / volumes[outer]
     mesh.update_faces((body == outer) | (shares[body] < -SMALLEST_HOLLOW_SHARE))
     mesh.remove_unreferenced_vertices()
     if mesh.volume < 0:

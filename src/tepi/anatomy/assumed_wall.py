@@ -29,7 +29,7 @@ class Landmarks:
 
 
 def assumed_wall(epicardium: Surface, landmarks: Landmarks | None) -> Surface:
-    """Two ventricles if there are landmarks, otherwise one. Both are open at the base."""
+    """Build two ventricles if there are landmarks, and otherwise one. Both are open at the base."""
     voxels = Voxels.around(epicardium.vertices_mm, np.ptp(epicardium.vertices_mm, axis=0).max() / VOXELS_ACROSS)
     points_mm, inside = voxels.centres_mm(), voxels.inside(epicardium).ravel()
     size_mm = (1000 * epicardium.volume_ml) ** (1 / 3)
@@ -52,10 +52,8 @@ def assumed_wall(epicardium: Surface, landmarks: Landmarks | None) -> Surface:
         past_mm = _past_septum_mm(
             points_mm, inside, height, axis, unit(reject(landmarks.rv_mm - landmarks.base_mm, axis))
         )
-        lv_mm, rv_mm = (
-            np.minimum(cavity_mm, -past_mm - LV_WALL * size_mm),
-            np.minimum(depth_mm - RV_WALL * size_mm, past_mm),
-        )
+        lv_mm = np.minimum(cavity_mm, -past_mm - LV_WALL * size_mm)
+        rv_mm = np.minimum(depth_mm - RV_WALL * size_mm, past_mm)
         cavity_mm = np.maximum(lv_mm, rv_mm)
     wall_mm = ndimage.gaussian_filter(np.minimum(signed_mm, -cavity_mm).reshape(voxels.shape), 0.5)
     return level_surface(wall_mm, voxels.corner_mm, voxels.spacing_mm).with_about(WALL_VERTICES)
@@ -93,6 +91,7 @@ def _past_septum_mm(points_mm: Array, inside: Array, height: Array, axis: Array,
     def edge_mm(values: Array, share: float) -> Array:
         return np.interp(height, levels, [np.quantile(values[slab], share) for slab in slabs])
 
-    left_mm, right_mm, back_mm, front_mm = (edge_mm(v, share) for v in (across_mm, aside_mm) for share in (0, 1))
+    left_mm, right_mm = edge_mm(across_mm, 0), edge_mm(across_mm, 1)
+    back_mm, front_mm = edge_mm(aside_mm, 0), edge_mm(aside_mm, 1)
     bulge_mm = SEPTAL_BULGE * (aside_mm - (back_mm + front_mm) / 2) ** 2 / ((front_mm - back_mm) / 2)
     return across_mm + bulge_mm - left_mm - np.interp(height, HEIGHTS, LV_SHARES) * (right_mm - left_mm)

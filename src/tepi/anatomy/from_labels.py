@@ -87,15 +87,16 @@ def _inside_mm(mask: Array, sizes_mm: Array) -> Array:
     """The signed distance to the mask's boundary, which is positive inside."""
     if not mask.any():
         return np.full(mask.shape, -APEX_MM)
-    inside_mm, outside_mm = (ndimage.distance_transform_edt(part, sizes_mm) for part in (mask, ~mask))
+    inside_mm = ndimage.distance_transform_edt(mask, sizes_mm)
+    outside_mm = ndimage.distance_transform_edt(~mask, sizes_mm)
     return np.where(mask, inside_mm - sizes_mm.min() / 2, sizes_mm.min() / 2 - outside_mm)
 
 
 def _slice_by_slice(wall: Array, labelled: Array, sizes_mm: Array, notes: list[str]) -> list[Array]:
-    """Fields for the inside of the epicardium, the outside of the cavities, and the stack's extent; with two more
-    slices at each end.
+    """Return fields for the inside of the epicardium, the outside of the cavities, and the stack's extent.
 
-    A ring of wall may not overlap the next slice's, so the two contours are interpolated apart.
+    Each has two more slices at either end. A ring of wall may not overlap the next slice's, so the two contours are
+    interpolated apart.
     """
     solid = np.array([ndimage.binary_fill_holes(layer) for layer in labelled])
     # Blood with no wall around it, as where only the RV's pool is labelled, is not part of the solid.
@@ -104,10 +105,11 @@ def _slice_by_slice(wall: Array, labelled: Array, sizes_mm: Array, notes: list[s
         for pool in range(1, pools.max() + 1):
             shore = ndimage.binary_dilation(pools == pool) & (pools != pool)
             layer[pools == pool] = own[shore].mean() > 0.6
-    outer_mm, blood_mm = (
-        np.array([_inside_mm(layer, sizes_mm[1:]) for layer in part]) for part in (solid, solid & ~wall)
-    )
-    outer_mm, blood_mm = (np.pad(field, [(2, 2), (0, 0), (0, 0)], "edge") for field in (outer_mm, blood_mm))
+
+    def field_mm(mask: Array) -> Array:
+        return np.pad([_inside_mm(layer, sizes_mm[1:]) for layer in mask], [(2, 2), (0, 0), (0, 0)], "edge")
+
+    outer_mm, blood_mm = field_mm(solid), field_mm(solid & ~wall)
     filled = np.flatnonzero(wall.any(axis=(1, 2))) + 2
     apex, base = filled[[0, -1]] if solid[filled[0] - 2].sum() < solid[filled[-1] - 2].sum() else filled[[-1, 0]]
     down = int(np.sign(apex - base)) or 1

@@ -53,7 +53,7 @@ class Heart:
     coarse_cells: Array
     coarse_spacing_mm: float
     wall_assumed: bool
-    """In whole, or in that the RV is missing."""
+    """The wall may be assumed in whole, or in that the RV is missing."""
     notes: list[str]
 
     def coarsened(self) -> "Heart":
@@ -66,7 +66,8 @@ class Heart:
 def find_ventricles(surface: Surface, landmarks: Landmarks | None) -> tuple[Chambers, Ventricles, list[str]]:
     """`surface` is the whole wall's, the LV's alone, or the epicardium. The notes say what had to be assumed."""
     chambers, notes = Chambers(surface), []
-    if bare := chambers.count == 0 and surface.is_nearly_convex:
+    bare = chambers.count == 0 and surface.is_nearly_convex
+    if bare:
         chambers = Chambers(assumed_wall(surface, landmarks))
         notes.append("Only the epicardium was given, so the wall inside it was assumed.")
     if chambers.count < (2 if bare and landmarks else 1):
@@ -88,7 +89,8 @@ def build_heart(
 ) -> Heart:
     """`fibres` are positions in mm and directions."""
     chambers, ventricles, notes = find_ventricles(surface, landmarks)
-    surface, measured = chambers.wall, fibres and KDTree(fibres[0])
+    surface = chambers.wall
+    measured = KDTree(fibres[0]) if fibres else None
 
     def tissue(points_mm: Array, volume_ml: Array) -> Tissue:
         wall = ventricles.locate(points_mm)
@@ -104,14 +106,20 @@ def build_heart(
         nodes_mm, cells = fill_wall(surface, ventricles.frame, spacing_mm)
         return tissue(nodes_mm, node_volumes_mm3(nodes_mm, cells) / 1000), cells, spacing_mm
 
+    fine, fine_cells, fine_spacing_mm = grid(max(settings.grid_nodes, 2 * points))
+    coarse, coarse_cells, coarse_spacing_mm = grid(min(settings.grid_nodes, COARSE_GRID_NODES))
     return Heart(
-        surface,
-        chambers.blood(BLOOD_PAST_VALVES * ventricles.frame.length_mm),
-        chambers.blood(0),
-        ventricles.frame,
-        tissue(*even_cloud(surface, points)),
-        *grid(max(settings.grid_nodes, 2 * points)),
-        *grid(min(settings.grid_nodes, COARSE_GRID_NODES)),
+        surface=surface,
+        blood=chambers.blood(BLOOD_PAST_VALVES * ventricles.frame.length_mm),
+        blood_to_valves=chambers.blood(0),
+        frame=ventricles.frame,
+        cloud=tissue(*even_cloud(surface, points)),
+        grid=fine,
+        grid_cells=fine_cells,
+        grid_spacing_mm=fine_spacing_mm,
+        coarse_grid=coarse,
+        coarse_cells=coarse_cells,
+        coarse_spacing_mm=coarse_spacing_mm,
         wall_assumed=bool(notes),
         notes=notes,
     )

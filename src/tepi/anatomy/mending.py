@@ -1,4 +1,4 @@
-"""Closed, consistently wound surfaces from triangles as files hold them. Each mend is added to `notes`."""
+"""Mesh repair: closed, consistently wound surfaces from triangles as files hold them. `notes` gets each repair."""
 
 import itertools
 
@@ -32,14 +32,17 @@ def closed_surface(vertices_mm: Array, faces: Array, notes: list[str] | None = N
     if len(whole.faces) < 4:
         raise InputError("it holds no surface. Export the surface as triangles, or the volume as cells.")
     whole = _stitched(whole, notes, organ)
-    size_mm, labels = whole.extents.max(), trimesh.graph.connected_component_labels(whole.edges, len(whole.vertices))
-    areas = np.bincount(piece := labels[whole.faces[:, 0]], whole.area_faces)
+    size_mm = whole.extents.max()
+    labels = trimesh.graph.connected_component_labels(whole.edges, len(whole.vertices))
+    piece = labels[whole.faces[:, 0]]
+    areas = np.bincount(piece, whole.area_faces)
     kept = [label for label in np.argsort(-areas) if areas[label] > SMALLEST_HOLLOW_SHARE * areas.max()]
     if len(kept) < len(areas):
         notes.append(f"{len(areas) - len(kept)} stray fragments of the {organ} were dropped.")
     if not kept:
         raise InputError("its triangles have no area. Export the surface again.")
-    outer, *inner = (_filled(_welded(whole.vertices, whole.faces[piece == n]), size_mm, notes, organ) for n in kept)
+    parts = [_filled(_welded(whole.vertices, whole.faces[piece == n]), size_mm, notes, organ) for n in kept]
+    outer, inner = parts[0], parts[1:]
     surface, rims = _capped(outer), _rims(outer)
     bowl = len(rims) == 1 and _width(outer, rims[0]) > WIDE_OPENING * size_mm and surface.is_nearly_convex
     if rims and not (organ == "torso" or (organ == "heart" and (bowl or inner))):
@@ -62,7 +65,7 @@ def closed_surface(vertices_mm: Array, faces: Array, notes: list[str] | None = N
 
 
 def _welded(vertices_mm: Array, faces: Array) -> trimesh.Trimesh:
-    """In an order that depends on the shape alone, since the search would magnify any difference in rounding."""
+    """The order depends on the shape alone, since the search would magnify any difference in rounding."""
     used, faces = np.unique(faces, return_inverse=True)
     vertices_mm, place = np.unique(np.round(vertices_mm[used], DECIMALS) + 0.0, axis=0, return_inverse=True)
     faces = place.ravel()[faces.reshape(-1, 3)]
@@ -100,7 +103,8 @@ def _stitched(mesh: trimesh.Trimesh, notes: list[str], organ: str) -> trimesh.Tr
         other = np.roll(other, -nearest[0])
         if np.sum(np.sin(2 * np.pi * np.diff(nearest) / len(other))) < 0:
             other = np.roll(other[::-1], 1)
-        ends, (a, b) = [np.r_[one, one[0]], np.r_[other, other[0]]], (0, 0)
+        ends = [np.r_[one, one[0]], np.r_[other, other[0]]]
+        a = b = 0
         while a < len(one) or b < len(other):
             # Each step adds the triangle with the shorter new edge.
             steps = [(i, j) for i, j in ((a + 1, b), (a, b + 1)) if i <= len(one) and j <= len(other)]
@@ -109,8 +113,10 @@ def _stitched(mesh: trimesh.Trimesh, notes: list[str], organ: str) -> trimesh.Tr
             )
             strips.append([ends[0][a], ends[1][b], ends[0][i] if i > a else ends[1][j]])
             a, b = i, j
-    notes += [f"The seams between the {organ}'s patches were stitched."] * bool(strips)
-    return _welded(mesh.vertices, np.vstack([mesh.faces, strips])) if strips else mesh
+    if not strips:
+        return mesh
+    notes.append(f"The seams between the {organ}'s patches were stitched.")
+    return _welded(mesh.vertices, np.vstack([mesh.faces, strips]))
 
 
 def _with_fans(mesh: trimesh.Trimesh, rims: list[Array]) -> trimesh.Trimesh:
@@ -123,11 +129,12 @@ def _filled(mesh: trimesh.Trimesh, size_mm: float, notes: list[str], organ: str)
     for _ in range(3):
         edges, uses = _edge_uses(mesh)
         # Holes that touch at a vertex become one once the triangles around it are gone.
-        if len(pinched := np.flatnonzero(np.bincount(edges[uses == 1].ravel()) > 2)):
-            mesh = _welded(mesh.vertices, mesh.faces[~np.isin(mesh.faces, pinched).any(axis=1)])
-        else:
+        pinched = np.flatnonzero(np.bincount(edges[uses == 1].ravel()) > 2)
+        if not len(pinched):
             break
-    if small := [rim for rim in _rims(mesh) if _width(mesh, rim) < SMALL_HOLE * size_mm]:
+        mesh = _welded(mesh.vertices, mesh.faces[~np.isin(mesh.faces, pinched).any(axis=1)])
+    small = [rim for rim in _rims(mesh) if _width(mesh, rim) < SMALL_HOLE * size_mm]
+    if small:
         notes.append(f"{len(small)} small holes in the {organ} were filled.")
     return _with_fans(mesh, small)
 
@@ -147,8 +154,8 @@ def _together(parts: list[Surface]) -> Surface:
 
 def _hollowed(outer: Surface, inner: list[trimesh.Trimesh], open_base: bool, notes: list[str]) -> Surface:
     if not open_base and not any(_rims(part) for part in inner):
-        linings_mm = np.vstack([part.vertices for part in inner])
-        if outer.contains(linings_mm).all() and outer.distance_mm(linings_mm).min() > THINNEST_WALL_MM:
+        endocardia_mm = np.vstack([part.vertices for part in inner])
+        if outer.contains(endocardia_mm).all() and outer.distance_mm(endocardia_mm).min() > THINNEST_WALL_MM:
             hollows = [Surface(part.vertices_mm, part.faces[:, ::-1]) for part in map(_capped, inner)]
             return _together([outer, *hollows])
     notes.append(f"The wall was built from an epicardium and {len(inner)} endocardia.")
@@ -161,7 +168,8 @@ def _hollowed(outer: Surface, inner: list[trimesh.Trimesh], open_base: bool, not
         distance_mm[near] = surface.distance_mm(voxels.centres_mm(near))
         return np.where(inside, distance_mm, -distance_mm)
 
-    wall_mm = np.min([inside_mm(outer), *(-inside_mm(_capped(_past_its_rims(part))) for part in inner)], axis=0)
+    outside_cavities_mm = [-inside_mm(_capped(_past_its_rims(part))) for part in inner]
+    wall_mm = np.min([inside_mm(outer), *outside_cavities_mm], axis=0)
     # Where two lids coincide, a film would seal the cavity. The threshold takes it away.
     smooth_mm = ndimage.gaussian_filter(wall_mm, 0.6) - 0.1 * voxels.spacing_mm
     return level_surface(smooth_mm, voxels.corner_mm, voxels.spacing_mm).with_about(MOST_VERTICES // 2)

@@ -33,7 +33,8 @@ def fitted_to(wall: Surface, points_mm: Array, start: Array) -> Array:
         return _motion(Rotation.from_rotvec(change[:3] / radius_mm), centre_mm, centre_mm + change[3:])
 
     for _ in range(ITERATIONS):
-        nearest_mm, faces = wall.closest(now_mm := moved(motion(), points_mm))
+        now_mm = moved(motion(), points_mm)
+        nearest_mm, faces = wall.closest(now_mm)
         gaps_mm = np.linalg.norm(nearest_mm - now_mm, axis=1)
         towards = np.where(gaps_mm[:, None] > 1e-6, unit(nearest_mm - now_mm), normals[faces])
         slopes = np.hstack([np.cross(now_mm - centre_mm - change[3:], towards) / radius_mm, towards])

@@ -34,7 +34,8 @@ def segments(wall: WallCoordinates, frame: Frame) -> Array:
     basal = BASAL_RING[np.floor(6 * turn).astype(int) % 6]
     apical = APICAL_RING[np.floor(4 * turn + 0.5).astype(int) % 4]
     segment = np.select([third >= 2, third == 1, third == 0], [basal, basal + 6, apical], 17)
-    if (rv := wall.region == RV_FREE_WALL).any():
+    rv = wall.region == RV_FREE_WALL
+    if rv.any():
         segment[rv] = FIRST_RV_SEGMENT + 3 * _third(-wall.height[rv]) + _third(-wall.angle_rad[rv])
     return segment.astype(np.int8)
 

@@ -97,8 +97,9 @@ def sort_tissues(labels: Array, sizes_mm: Array) -> Tissues:
     lv = max(pools, key=lambda n: regions.volume_mm3[n] * covers_mm[n] ** 2)
     wall = _lv_wall(regions, lv, covers_mm[lv])
     rest = [n for n in regions.numbers if n != lv and n not in wall]
-    beside = [n for n in rest if regions.share(n, wall) >= AGAINST]
-    rv = max(beside, key=lambda n: regions.contact_mm2[n, wall].sum(), default=None)
+    # The left atrium and the aorta rest on the wall too, but they open into the LV.
+    beside = [n for n in rest if regions.share(n, wall) >= max(AGAINST, 3 * regions.share(n, [lv]))]
+    rv = max(beside, key=lambda n: regions.radius_mm[n], default=None)
     if rv is not None and regions.is_enclosed(rv):
         thinner = [n for n in rest if regions.radius_mm[n] < regions.radius_mm[rv]]
         wall += [n for n in thinner if regions.share(n, [rv]) >= ONE_FACE]

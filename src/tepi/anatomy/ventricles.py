@@ -89,9 +89,9 @@ class Chambers:
     def _free_wall_mm(self, cavity: int) -> float:
         """Typical thickness between a cavity and the outside, which tells the LV from the RV."""
         beyond = self.beyond_samples()
-        lining_mm = self.samples_mm[beyond == cavity][::10]
-        to_outside_mm, _ = KDTree(self.samples_mm[beyond == OUTSIDE]).query(lining_mm)
-        to_other_mm, _ = KDTree(self.samples_mm[beyond == LV + RV - cavity]).query(lining_mm)
+        endocardium_mm = self.samples_mm[beyond == cavity][::10]
+        to_outside_mm, _ = KDTree(self.samples_mm[beyond == OUTSIDE]).query(endocardium_mm)
+        to_other_mm, _ = KDTree(self.samples_mm[beyond == LV + RV - cavity]).query(endocardium_mm)
         return float(np.median(to_outside_mm[to_outside_mm <= to_other_mm]))
 
     def blood(self, past_valves_mm: float) -> Blood:
@@ -121,7 +121,7 @@ class Ventricles:
     def __init__(self, chambers: Chambers, rv_mm: Array | None = None) -> None:
         """A point on the RV tells where a lone LV's septum is."""
         beyond, samples_mm = _with_mouths(chambers), chambers.samples_mm
-        self._linings = [KDTree(samples_mm[beyond == cavity]) for cavity in (LV, RV)[: chambers.count]]
+        self._endocardia = [KDTree(samples_mm[beyond == cavity]) for cavity in (LV, RV)[: chambers.count]]
         self._epicardium = KDTree(samples_mm[beyond == OUTSIDE])
         self.frame = self._find_frame(chambers, rv_mm)
         # The rim faces the valves. Counting it as epicardium would make all of the base shallow.
@@ -130,9 +130,9 @@ class Ventricles:
         self._epicardium = KDTree(samples_mm[(beyond == OUTSIDE) & ~rim])
 
     def _distances_mm(self, points_mm: Array) -> tuple[Array, Array]:
-        """To the LV lining, the RV lining and the epicardium, and the nearest point of each."""
+        """Return the distances to the LV's endocardium, the RV's and the epicardium, and each one's nearest point."""
         distances_mm, nearest_mm = np.full((3, len(points_mm)), 1e3), np.zeros((3, len(points_mm), 3))
-        for row, tree in (*enumerate(self._linings), (2, self._epicardium)):
+        for row, tree in (*enumerate(self._endocardia), (2, self._epicardium)):
             distances_mm[row], index = tree.query(points_mm)
             nearest_mm[row] = tree.data[index]
         return distances_mm, nearest_mm
@@ -183,13 +183,13 @@ class Ventricles:
 
 
 def _with_mouths(chambers: Chambers) -> Array:
-    """What lies beyond each sample. A cavity ends a little below its rim, and its lining carries on up to it."""
+    """Return what lies beyond each sample. A cavity ends a little below its rim, but its endocardium reaches it."""
     beyond, samples_mm, normals = chambers.beyond_samples(), chambers.samples_mm, chambers.normals
-    lining, outside = np.flatnonzero(beyond != OUTSIDE), np.flatnonzero(beyond == OUTSIDE)
-    gap_mm, nearest = KDTree(samples_mm[lining]).query(samples_mm[outside])
-    alike = np.sum(normals[outside] * normals[lining[nearest]], axis=1) > 0.8
+    endocardium, outside = np.flatnonzero(beyond != OUTSIDE), np.flatnonzero(beyond == OUTSIDE)
+    gap_mm, nearest = KDTree(samples_mm[endocardium]).query(samples_mm[outside])
+    alike = np.sum(normals[outside] * normals[endocardium[nearest]], axis=1) > 0.8
     carried = alike & (gap_mm < MOUTH_DEPTH * VOXELS_ACROSS * chambers.voxels.spacing_mm)
-    beyond[outside[carried]] = beyond[lining[nearest[carried]]]
+    beyond[outside[carried]] = beyond[endocardium[nearest[carried]]]
     return beyond
 
 
@@ -200,6 +200,7 @@ def _region(points_mm: Array, distances_mm: Array, nearest_mm: Array) -> Array:
     to_lv, to_rv = nearest_mm[0] - points_mm, nearest_mm[1] - points_mm
     between = np.linalg.norm(to_lv - to_rv, axis=1) > 0.85 * (distances_mm[0] + distances_mm[1])
     thickness_mm = distances_mm[0] + distances_mm[1]
-    if (septum := region == SEPTUM).any():
+    septum = region == SEPTUM
+    if septum.any():
         region[between & (thickness_mm < 1.4 * np.median(thickness_mm[septum])) & (region == RV_FREE_WALL)] = SEPTUM
     return region

@@ -141,13 +141,3 @@ def _flattened(path: Path, header: dict[str, Any], layers: Array, notes: list[st
         labels.flat[masks[index]] = index + 1
     notes.append("Segments were labelled 1, 2, ... in their order in the list. Where two overlap, the smaller counts.")
     return labels
-
-
-def write_like(path: Path, values: Array, like: Image) -> None:
-    """Write values on another image's grid."""
-    import nibabel
-
-    from tepi.formats.atomic import written_whole
-
-    with written_whole(path) as partial:
-        nibabel.Nifti1Image(values, like.to_mm, dtype=values.dtype).to_filename(partial)

@@ -73,6 +73,7 @@ def _reader_of(path: Path) -> Callable[[Path], Mesh]:
         ".vtu": read_vtk_xml,
         ".ply": _read_ply,
         ".obj": _read_obj,
+        ".off": _read_off,
         ".node": _read_tetgen,
         ".ele": _read_tetgen,
         ".xdmf": _read_xdmf,
@@ -159,6 +160,15 @@ def _read_obj(path: Path) -> Mesh:
     return Mesh(np.array(vertices), [("polygon", np.array(corners)) for corners in polygons.values()])
 
 
+def _read_off(path: Path) -> Mesh:
+    """meshio refuses colours and quadrilaterals."""
+    from trimesh.exchange.off import load_off
+
+    with path.open("rb") as file:
+        loaded = load_off(file)
+    return Mesh(loaded["vertices"], [("triangle", np.asarray(loaded["faces"]))])
+
+
 def _read_ply(path: Path) -> Mesh:
     """trimesh reads any property, and meshio reads a binary file whose faces differ in their number of corners."""
     from trimesh.exchange.ply import load_ply
@@ -201,7 +211,8 @@ def _read_xdmf(path: Path) -> Mesh:
     # meshio refuses whatever else a grid may hold, such as a time or sets.
     grid = ElementTree.Element("Grid")
     for part in grids[0]:
-        if part.tag in ("Topology", "Geometry") or (part.tag == "Attribute" and part.get("Center") in ("Node", "Cell") and len(part) == 1):
+        is_array = part.tag == "Attribute" and part.get("Center") in ("Node", "Cell") and len(part) == 1
+        if is_array or part.tag in ("Topology", "Geometry"):
             grid.append(part)
     bare = ElementTree.Element("Xdmf")
     ElementTree.SubElement(bare, "Domain").append(grid)

@@ -46,11 +46,14 @@ def read_points(path: Path, length_unit: str = "mm") -> NamedPoints:
         sites = [site.casefold() for site in table.column(headings.index("site"))] if "site" in headings else []
         sites = sites or [""] * len(names)
     require_at_most(path, len(names), MOST_CHANNELS, "points", "List only the electrodes that were recorded.")
-    if unplaced := [name for name, position in zip(names, positions) if not np.all(np.abs(position) < 1e9)]:
+    unplaced = [name for name, position in zip(names, positions) if not np.all(np.abs(position) < 1e9)]
+    if unplaced:
         raise InputError(f"{path}: no position for {some(unplaced)}. Fill in x, y and z, or remove the row.")
-    if repeated := [name for name, count in Counter(map(plain, names)).items() if count > 1 or not name]:
+    repeated = [name for name, count in Counter(map(plain, names)).items() if count > 1 or not name]
+    if repeated:
         raise InputError(f"{path}: names are empty or repeated ({some(map(repr, repeated))}). Give each row its own.")
-    if unknown := set(sites) - {*SITES, ""}:
+    unknown = set(sites) - {*SITES, ""}
+    if unknown:
         raise InputError(f"{path}: unknown site {some(sorted(unknown))}. Use {', '.join(SITES)}.")
     if not names:
         raise InputError(f"{path} holds no points. Add a line for each.")
@@ -58,10 +61,11 @@ def read_points(path: Path, length_unit: str = "mm") -> NamedPoints:
 
 
 def read_placed_values(path: Path, length_unit: str, columns: list[str]) -> tuple[Array, Array]:
-    """Positions in mm, and rows × columns. Rows with an empty cell are passed over."""
+    """Return positions in mm, and values as rows × columns. Rows with an empty cell are passed over."""
     table, positions_mm = _read_placed_table(path, length_unit, columns)
     values = table.numbers([[plain(heading) for heading in table.header].index(column) for column in columns])
-    if not (whole := np.isfinite(np.hstack([positions_mm, values])).all(axis=1)).any():
+    whole = np.isfinite(np.hstack([positions_mm, values])).all(axis=1)
+    if not whole.any():
         raise InputError(f"{path} has no row with all of x, y, z and {', '.join(columns)}. Fill them in.")
     return positions_mm[whole], values[whole]
 

@@ -33,7 +33,8 @@ def vtk_mesh(points: Array, lists: list[CellList], point_data: dict[str, Array],
     if len(types) != len(counts) or (counts < 0).any() or counts.sum() != len(corners):
         raise ValueError("its list of cells is incomplete")
     known = [POLYGON, STRIP, *POINTS_AND_LINES, *(number for _, numbers, _ in KINDS for number in numbers)]
-    if unknown := np.setdiff1d(types, known).tolist():
+    unknown = np.setdiff1d(types, known).tolist()
+    if unknown:
         raise ValueError(f"it has cells of VTK's type {unknown[0]}, which must first be cut into tetrahedra")
     starts = np.cumsum(counts) - counts
     blocks, sources = [], [np.empty(0, int)]

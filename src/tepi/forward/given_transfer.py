@@ -22,7 +22,7 @@ LEAST_CELL_SHARE = 0.05
 def potentials_for(
     heart: Heart, vertices_mm: Array, transfer: Array, is_volume: bool, settings: ForwardSettings
 ) -> Array:
-    """Grid nodes × electrodes. A matrix on a surface is taken to assume isotropic tissue, as such matrices do."""
+    """Return grid nodes × electrodes. A matrix on a surface is taken to assume isotropic tissue, as most do."""
     nodes_mm, cells, fibres = heart.grid.points_mm, heart.grid_cells, heart.grid.fibres[heart.grid_cells]
     along, across = settings.along_fibre_s_per_m, settings.across_fibre_s_per_m
     tensors = across * np.eye(3) + (along - across) * np.einsum("cni,cnj->cij", fibres, fibres) / 4

@@ -77,7 +77,8 @@ def _body_basis(
     refined = moving_least_squares(coarse.grid.points_mm, heart.grid.points_mm)
     channels = linalg.svd(stated - stated.mean(axis=1, keepdims=True), full_matrices=False)[2][:BASIS_SIZE]
     centred = channels - channels.mean(axis=1, keepdims=True)
-    columns = np.hstack([stated @ centred.T, *(refined @ (change @ centred.T) for change in changes)], dtype=np.float32)
+    blocks = [stated @ centred.T] + [refined @ (change @ centred.T) for change in changes]
+    columns = np.hstack(blocks, dtype=np.float32)
     sampled = dipole_lead_fields(heart, columns, every=6).reshape(-1, columns.shape[1]).astype(np.float32)
     _, sizes, directions = svds(sampled, BASIS_SIZE, random_state=0)
     mixing = (sizes[:, None] * directions).reshape(BASIS_SIZE, -1, len(channels)).transpose(1, 0, 2) @ centred
@@ -98,12 +99,12 @@ def _placement_changes(
         def move(points_mm: Array) -> Array:
             return turn.apply(points_mm - centre_mm) + centre_mm + half * SHIFT_SD_MM * motion[:3] @ heart.frame.axes
 
-        return [
-            dataclasses.replace(part, surface=Surface(move(part.surface.vertices_mm), part.surface.faces))
-            if id(part.surface) in pools
-            else part
-            for part in stated
-        ], move(nodes_mm)
+        parts = []
+        for part in stated:
+            if id(part.surface) in pools:
+                part = dataclasses.replace(part, surface=Surface(move(part.surface.vertices_mm), part.surface.faces))
+            parts.append(part)
+        return parts, move(nodes_mm)
 
     thinner = settings.model_copy(update={"blood_s_per_m": 0.75 * settings.blood_s_per_m})
     shorter = dataclasses.replace(heart, blood=heart.blood_to_valves)
@@ -150,7 +151,8 @@ def _tissue_changes(heart: Heart, electrodes_mm: Array, interfaces: list[Interfa
     lead -= lead.mean(axis=2, keepdims=True)
     green = slopes(lead_potentials(interfaces, probes_mm, nodes_mm).T)
     green -= green.mean(axis=2, keepdims=True)
-    flat_lead, flat_green = (field.reshape(3 * len(samples_mm), -1) for field in (lead, green))
+    flat_lead = lead.reshape(3 * len(samples_mm), -1)
+    flat_green = green.reshape(3 * len(samples_mm), -1)
     overlap = (flat_lead @ flat_lead.T) * (flat_green @ flat_green.T)
     overlap = overlap.reshape(len(samples_mm), 3, len(samples_mm), 3).sum(axis=(1, 3))
     variances, shapes = linalg.eigh(np.exp(-cdist(samples_mm, samples_mm, "sqeuclidean") / (2 * TISSUE_LENGTH_MM**2)))

@@ -42,7 +42,7 @@ class LeadField:
 
 
 def conductor(heart: Heart, torso: Surface | None, lungs: list[Surface], settings: ForwardSettings) -> list[Interface]:
-    """A torso with its blood pools and lungs or, without a torso, the isolated wall."""
+    """The conductor is a torso with its blood pools and lungs or, without a torso, the isolated wall."""
     bulk = settings.bulk_s_per_m
     if torso is None:
         return [Interface(heart.surface.with_about(HEART_VERTICES), bulk, 0.0)]
@@ -62,22 +62,25 @@ def build_lead_field(
 ) -> LeadField:
     """Unless `on_heart` says otherwise, the electrodes are on the torso if there is one."""
     on_heart = np.full(len(electrodes_mm), torso is None) if on_heart is None else on_heart
-    if in_chest := not on_heart.all() or _is_in_a_chest(heart, electrodes_mm, settings):
+    in_chest = not on_heart.all() or _is_in_a_chest(heart, electrodes_mm, settings)
+    if in_chest:
         torso = torso or _ball_around(heart)
     interfaces = conductor(heart, torso if in_chest else None, lungs, settings)
     wall = heart.surface if in_chest else interfaces[0].surface
-    electrodes_mm = np.where(
-        on_heart[:, None], *(part.closest(electrodes_mm)[0] for part in (wall, interfaces[0].surface))
-    )
+    on_wall_mm = wall.closest(electrodes_mm)[0]
+    on_skin_mm = interfaces[0].surface.closest(electrodes_mm)[0]
+    electrodes_mm = np.where(on_heart[:, None], on_wall_mm, on_skin_mm)
     # An order by place keeps the rounding from depending on the table's.
-    order, potentials = np.lexsort(electrodes_mm.T), np.empty((len(heart.grid.points_mm), len(electrodes_mm)))
+    order = np.lexsort(electrodes_mm.T)
+    potentials = np.empty((len(heart.grid.points_mm), len(electrodes_mm)))
     # The grid cannot resolve a point contact, so an electrode is given about half a cell's radius.
     radius_mm = 0.4 * heart.grid_spacing_mm
     potentials[:, order] = lead_potentials(interfaces, electrodes_mm[order], heart.grid.points_mm, radius_mm)
-    notes = ["The heart was taken to be surrounded by blood and tissue."] * bool(in_chest and on_heart.any())
-    return with_potentials(
-        heart, LeadField(electrodes_mm, on_heart, potentials, np.empty(0), notes), potentials, settings
-    )
+    notes = []
+    if in_chest and on_heart.any():
+        notes.append("The heart was taken to be surrounded by blood and tissue.")
+    field = LeadField(electrodes_mm, on_heart, potentials, np.empty(0), notes)
+    return with_potentials(heart, field, potentials, settings)
 
 
 def with_potentials(heart: Heart, field: LeadField, potentials: Array, settings: ForwardSettings) -> LeadField:
@@ -96,19 +99,20 @@ def _is_in_a_chest(heart: Heart, electrodes_mm: Array, settings: ForwardSettings
 
 def _ball_around(heart: Heart) -> Surface:
     ball, vertices_mm = trimesh.creation.icosphere(3), heart.surface.vertices_mm
-    radius_mm = BALL_RADIUS * np.linalg.norm(vertices_mm - (centre_mm := vertices_mm.mean(axis=0)), axis=1).max()
+    centre_mm = vertices_mm.mean(axis=0)
+    radius_mm = BALL_RADIUS * np.linalg.norm(vertices_mm - centre_mm, axis=1).max()
     return Surface(centre_mm + radius_mm * np.array(ball.vertices), np.array(ball.faces, np.int64))
 
 
 def dipole_lead_fields(heart: Heart, potentials: Array, every: int = 1) -> Array:
-    """∇ψ as grid nodes × 3 × electrodes."""
+    """Return ∇ψ as grid nodes × 3 × electrodes."""
     integrals = gradient_integrals(heart.grid.points_mm, heart.grid_cells)
     volume_mm3 = 1000 * heart.grid.volume_ml[::every, None]
     return np.stack([axis[::every] @ potentials / volume_mm3 for axis in integrals], axis=1)
 
 
 def grid_transfer_mv(heart: Heart, potentials: Array, settings: ForwardSettings, share: Array | float = 1.0) -> Array:
-    """Grid nodes × electrodes: the signal that a unit potential at each node gives.
+    """Return the signal that a unit potential at each node gives, as grid nodes × electrodes.
 
     `share` scales the intracellular conductivity at each node.
     """

@@ -11,10 +11,10 @@ from tepi.errors import InputError, some
 from tepi.formats.mesh import Mesh
 
 FIBRE_NAMES = "fibres", "fibers", "fibre", "fiber", "f0", "lon", "fiber_direction", "fibre_direction"
-TAG_NAMES = (
-    *("tag", "tags", "elemtag", "elemtags", "region", "regions", "label", "labels", "material", "materialid"),
-    *("gmsh:physical", "medit:ref", "cellentityids", "id"),
-)
+TAG_NAMES = [
+    "tag", "tags", "elemtag", "elemtags", "region", "regions", "label", "labels", "material", "materialid",
+    "gmsh:physical", "medit:ref", "cellentityids", "id",
+]  # fmt: skip
 MOST_TAGS, VOXELS_ACROSS, WIDEST_SORTED_MM = 128, 70, 300.0
 SHORTEST_FIBRE = 1e-6
 

@@ -102,7 +102,8 @@ def _electrode_files(subject: Subject) -> str:
 def frame_of(subject: Subject, heart: Surface) -> Frame:
     landmarks = read_landmarks(subject)
     with blaming(subject.heart[0]):
-        return find_ventricles(heart, landmarks)[1].frame
+        _, ventricles, _ = find_ventricles(heart, landmarks)
+    return ventricles.frame
 
 
 def check_handedness(subject: Subject, heart: Surface, torso: Surface | None, frame: Frame) -> None:
@@ -160,6 +161,7 @@ def _read_electrodes(subject: Subject, heart: Surface, torso: Surface | None) ->
 
 def _could_be_on_a_body(positions_mm: Array, to_heart_mm: Array, heart: Surface) -> bool:
     """A sock in another frame is far from the heart too, but is no larger than it."""
-    spread_mm, heart_mm = (np.linalg.norm(np.std(p, axis=0)) for p in (positions_mm, heart.vertices_mm))
+    spread_mm = np.linalg.norm(np.std(positions_mm, axis=0))
+    heart_mm = np.linalg.norm(np.std(heart.vertices_mm, axis=0))
     clear = NEAREST_ON_A_BODY_MM < to_heart_mm.min() < NEAREST_OF_A_SET_MM and not heart.contains(positions_mm).any()
     return bool(clear and to_heart_mm.max() < FARTHEST_ON_A_BODY_MM and spread_mm > 1.6 * heart_mm)

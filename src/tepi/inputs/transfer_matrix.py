@@ -11,8 +11,9 @@ from tepi.inputs.sheet import Subject
 
 
 def read_transfer(subject: Subject, electrodes: int, vertices: int) -> Array | None:
-    """Electrodes × the heart file's vertices."""
-    if not (path := subject.transfer_matrix):
+    """Return the matrix as electrodes × the heart file's vertices."""
+    path = subject.transfer_matrix
+    if not path:
         return None
     if path.suffix.lower() in named.SUFFIXES:
         variables = named.read_variables(path)
