@@ -80,7 +80,7 @@ class _File:
         self.appended_at = appended.end() if appended else 0
         self.appended_raw = appended is not None and b"raw" in appended[1]
         self.root = ElementTree.fromstring(text)
-        self.order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
+        self.big_endian = self.root.get("byte_order") == "BigEndian"
         self.word = self._dtype(self.root.get("header_type", "UInt32"))
 
     def numbers(self, element: Element, type_name: str | None = None) -> Array:
@@ -95,7 +95,7 @@ class _File:
         return np.frombuffer(data, dtype).astype(dtype.newbyteorder("="))
 
     def _dtype(self, name: str) -> np.dtype:
-        return np.dtype(name.lower()).newbyteorder(self.order)
+        return np.dtype(name.lower()).newbyteorder(">" if self.big_endian else "<")
 
     def _unpacked(self, source: bytes, start: int, raw: bool) -> bytes:
         """An array is a header and then data. The header gives its size or, if compressed, its blocks' sizes."""
