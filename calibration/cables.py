@@ -24,6 +24,9 @@ FOLDS, RIDGE = 5, 1.0
 FALSE_WARNING_SHARE = 0.005
 # A refusal takes this many times the odds of a warning, and of any record that was held out.
 REFUSAL_ODDS = 20
+# It also takes as much evidence as a true exchange gives, save this weakest share. A heart unlike any that was
+# fitted falls between the two populations, and gets only a warning.
+WEAKEST_SHARE = 0.1
 
 
 def fitted_weights(features):
@@ -51,10 +54,12 @@ def main():
         scores[held_out] = features[held_out] @ fitted_weights(features[~held_out])
     evidence = scores[:, 1:] - scores[:, :1]
     warning = np.quantile(evidence.max(axis=1), 1 - FALSE_WARNING_SHARE)
+    beyond_all = np.maximum(evidence.max(axis=0), warning) + np.log(REFUSAL_ODDS)
+    refusal = np.maximum(beyond_all, np.quantile(-evidence, WEAKEST_SHARE, axis=0))
     model = cables.CableModel(
         weights=fitted_weights(features).round(4).tolist(),
         warning_evidence=round(float(warning), 2),
-        refusal_evidence=(np.maximum(evidence.max(axis=0), warning) + np.log(REFUSAL_ODDS)).round(2).tolist(),
+        refusal_evidence=refusal.round(2).tolist(),
         flat_share=round(float(min(cables.limb_shares(qrs_mv).min() for qrs_mv in complexes_mv)) / 2, 3),
     )
     Path(cables.__file__).with_suffix(".json").write_text(json.dumps(asdict(model)) + "\n", encoding="utf-8")

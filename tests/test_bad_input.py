@@ -8,6 +8,7 @@ from running import table, tepi, write_sheet
 from scipy.io import savemat
 
 from tepi.cli.main import main
+from tepi.inputs.geometry import read_heart
 
 
 @pytest.fixture
@@ -113,16 +114,27 @@ def stray_pacing_site(folder):
 @pytest.mark.parametrize(
     "spoil",
     [
-        *(missing_file, open_surface, heart_outside_torso, unmatched_signals, stray_pacing_site, heart_in_metres),
-        *(microvolts_taken_for_volts, mirrored, doubled_electrode, electrodes_off_the_body, transposed),
-        *(electrodes_in_another_order, sock_in_another_frame, lung_through_the_heart),
+        missing_file,
+        open_surface,
+        heart_outside_torso,
+        unmatched_signals,
+        stray_pacing_site,
+        heart_in_metres,
+        microvolts_taken_for_volts,
+        mirrored,
+        doubled_electrode,
+        electrodes_off_the_body,
+        transposed,
+        electrodes_in_another_order,
+        sock_in_another_frame,
+        lung_through_the_heart,
     ],
 )
 def test_a_bad_file_gets_one_message(folder, spoil, capsys, monkeypatch):
     complaint = spoil(folder)
     if spoil is not mirrored:
         # Finding the heart's axes takes seconds, and only that check needs them.
-        monkeypatch.setattr("tepi.inputs.checks.frame_of", lambda *_: None)
+        monkeypatch.setattr("tepi.inputs.checks.check_geometry", lambda *_: [])
     assert main(["check", str(folder / "subjects.tsv"), "--subjects", "paced", "--out", str(folder / "pictures")]) == 1
     [line] = capsys.readouterr().err.splitlines()
     assert complaint in line
@@ -135,7 +147,39 @@ def test_check_lists_every_problem_of_every_subject_and_draws_what_it_can(folder
     done = tepi("check", write_sheet(folder / "all.tsv", [*broken, rows["scarred"]]), cwd=folder)
     assert [line.split(": ")[1] for line in done.stderr.splitlines()] == ["healthy", "healthy", "paced"]
     assert "scarred: 170 leads" in done.stdout
-    assert sorted(path.name for path in (folder / "tepi-check").iterdir()) == ["paced.png", "scarred.png"]
+    assert sorted(path.name for path in (folder / "tepi-check").iterdir()) == [
+        "paced-signals.png",
+        "paced.png",
+        "scarred-signals.png",
+        "scarred.png",
+    ]
+
+
+def test_check_goes_on_past_bad_rows_and_reads_a_shared_heart_once(folder, capsys, monkeypatch):
+    row, hearts = table(folder / "subjects.tsv")["paced"], []
+    monkeypatch.setattr("tepi.inputs.checks.check_geometry", lambda *_: ["A remark on the geometry."])
+    monkeypatch.setattr("tepi.inputs.checks.read_heart", lambda subject: hearts.append(subject) or read_heart(subject))
+    changes = [
+        {"subject": "a", "end_ms": "soon"},
+        {"subject": "b"},
+        {"subject": "c", "rhythm": "polka"},
+        {"subject": "B-signals", "signals": "gone.csv"},
+    ]
+    sheet = write_sheet(folder / "all.tsv", [row | change for change in changes])
+    assert main(["check", str(sheet), "--out", str(folder / "pictures")]) == 1
+    said = capsys.readouterr()
+    for line, complaint in zip(said.err.splitlines(), ["line 2: end_ms", "line 4: rhythm", "gone.csv"], strict=True):
+        assert complaint in line
+    assert said.out.count("A remark on the geometry.") == 2
+    assert len(hearts) == 1
+    assert {path.name for path in (folder / "pictures").iterdir()} == {"b.png", "b~signals.png", "B-signals.png"}
+
+
+def test_check_replaces_no_picture_of_the_users(folder, capsys):
+    (folder / "paced-signals.png").write_bytes(b"mine")
+    assert main(["check", str(folder / "subjects.tsv"), "--out", str(folder)]) == 1
+    assert "paced-signals.png would have to be replaced" in capsys.readouterr().err
+    assert [path.read_bytes() for path in folder.glob("*.png")] == [b"mine"]
 
 
 def test_a_job_too_large_for_the_machine_is_refused_at_once(folder, capsys, monkeypatch):

@@ -70,8 +70,10 @@ def _draw_recording(axes: Axes, recording: Recording) -> None:
         # Both extremes of each stretch are drawn, so that no peak is lost.
         trace_mv = np.column_stack([np.fmin.reduceat(lead_mv, starts), np.fmax.reduceat(lead_mv, starts)]).ravel()
         traces_mv.append(np.ma.masked_invalid(trace_mv))
-    spans_mv = [np.ptp(np.quantile(trace.compressed(), [0.002, 0.998])) for trace in traces_mv if trace.count()]
-    gap_mv = float(np.quantile(spans_mv or [0], 0.7)) or 1.0
+    # The scale is that of a usual second, so that an artefact does not flatten the beats.
+    seconds = int(np.clip(samples * recording.step_ms / 1000, 1, 100))
+    parts_mv = [part for trace_mv in traces_mv for part in np.array_split(trace_mv, seconds) if part.count()]
+    gap_mv = 1.3 * float(np.quantile([part.max() - part.min() for part in parts_mv] or [0], 0.7)) or 1.0
     time_ms = recording.start_ms + recording.step_ms * np.repeat(starts, 2)
     for row, trace_mv in enumerate(traces_mv):
         axes.plot(time_ms, (trace_mv - np.ma.median(trace_mv)) / gap_mv - row, color=INK, linewidth=0.5)

@@ -11,7 +11,7 @@ from tepi.arrays import Array, unit
 
 REST_FROM_MS, REST_UNTIL_MS = 20.0, 4.0
 """The ventricles are at rest for this stretch before the QRS onset."""
-ARTEFACT_SMOOTHING_MS, ARTEFACT_OVER_USUAL = 8.0, 2.5
+ARTEFACT_SMOOTHING_MS, ARTEFACT_MARGIN_MS, ARTEFACT_OVER_USUAL = 8.0, 30.0, 2.5
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,24 @@ def best_shift(template: Array, stretch: Array) -> tuple[int, float]:
 
 
 def clean_mean(beats_mv: Array, common_mv: Array, usable: Array, step_ms: float) -> tuple[Array, int]:
-    """Average one lead's beats, leaving out any with an artefact, and return how many those were.
+    """Average one lead's beats, leaving out their artefacts, and return how many beats had one.
 
     `common_mv` is what most leads share in each beat. Judged against it, the reference electrode does not matter.
     """
     own_mv = (beats_mv - common_mv)[usable]
-    kept = np.ones(len(own_mv), bool)
+    spoilt = np.zeros(own_mv.shape, bool)
     if len(own_mv) >= 3:
-        stray_mv = ndimage.gaussian_filter1d(own_mv - np.median(own_mv, axis=0), ARTEFACT_SMOOTHING_MS / step_ms)
-        worst_mv = np.abs(stray_mv).max(axis=1)
+        stray_mv = own_mv - np.median(own_mv, axis=0)
+        stray_mv = np.abs(ndimage.gaussian_filter1d(stray_mv, ARTEFACT_SMOOTHING_MS / step_ms))
+        usual_mv = np.median(stray_mv.max(axis=1))
         # A difference of a hundredth of the beat is no artefact, however alike the other beats are.
-        kept = worst_mv <= max(ARTEFACT_OVER_USUAL * np.median(worst_mv), 0.01 * np.ptp(own_mv[0]))
-    return own_mv[kept].mean(axis=0) + common_mv.mean(axis=0), int(np.sum(~kept))
+        spoilt = stray_mv > max(ARTEFACT_OVER_USUAL * usual_mv, 0.01 * np.ptp(own_mv[0]))
+        # An artefact reaches as far as its beat strays more than usual.
+        along_time = np.array([[0, 0, 0], [1, 1, 1], [0, 0, 0]])
+        spoilt = ndimage.binary_propagation(spoilt, along_time, mask=stray_mv > usual_mv)
+    # The weights taper, so that the average has no steps.
+    margin = round(ARTEFACT_MARGIN_MS / step_ms)
+    widened = ndimage.maximum_filter1d(spoilt.astype(float), 2 * margin + 1)
+    weights = 1 - ndimage.uniform_filter1d(widened, margin)
+    mean_mv = np.average(own_mv, axis=0, weights=weights) + common_mv.mean(axis=0)
+    return mean_mv, int(spoilt.any(axis=1).sum())

@@ -20,7 +20,7 @@ from tepi.signals.beat import Beat
 from tepi.signals.standard_leads import CHEST, LIMBS, lead_key
 
 ELECTRODES = (*LIMBS, *CHEST)
-QRS_PARTS, SHORTEST_QRS_MS = 6, 40.0
+QRS_PARTS, SHORTEST_QRS_MS, MOST_NAMED = 6, 40.0, 3
 # Einthoven's leads, and the cable that makes each one flat when it is exchanged with the right leg's.
 FLAT_LEADS = {
     "I": "both arm cables seem to be on the legs",
@@ -119,7 +119,10 @@ def check_cables(qrs_mv: Array) -> list[str]:
     scores = features(qrs_mv) @ model.weights
     evidence = scores[1:] - scores[0]
     likeliest = int(evidence.argmax())
-    finding = list(EXCHANGES)[likeliest]
+    # Mistakes that differ by an exchange of LA and LL can seldom be told apart, so close rivals are named too.
+    rivals = evidence >= max(evidence[likeliest] - model.warning_evidence, model.warning_evidence)
+    named = sorted(index for index in np.argsort(-evidence)[:MOST_NAMED] if rivals[index])
+    finding = ", or ".join(list(EXCHANGES)[index] for index in named)
     if evidence[likeliest] > model.refusal_evidence[likeliest]:
         raise InputError(f"{finding}. {ADVICE}")
     if evidence[likeliest] > model.warning_evidence:

@@ -8,7 +8,7 @@ from tepi.arrays import Array
 from tepi.signals.averaging import best_shift
 from tepi.signals.timing import find_onset, find_timing
 
-REFRACTORY_MS, T_WAVE_WITHIN_MS, T_WAVE_SHARE = 220.0, 450.0, 0.6
+REFRACTORY_MS, T_WAVE_WITHIN_MS, T_WAVE_SHARE, AFTER_T_PEAK_MS = 220.0, 450.0, 0.6, 120.0
 LEAST_STEEPNESS, LEAST_SHARPNESS = 0.3, 0.15
 HALF_QRS_MS, LARGEST_SHIFT_MS = 90.0, 70.0
 SAME_SHAPE, SHAPE_PATTERNS, MOST_GROUPS = 0.9, 8, 40
@@ -28,11 +28,22 @@ def find_beats(signals_mv: Array, step_ms: float) -> Array:
     least_steepness = _threshold(steepness, LEAST_STEEPNESS, step_ms)
     peaks: list[int] = []
     for peak in candidates - 1:
+        if steepness[peak] < least_steepness:
+            continue
         soon_after = bool(peaks) and (peak - peaks[-1]) * step_ms < T_WAVE_WITHIN_MS
-        t_wave = soon_after and sharpness[peak] < T_WAVE_SHARE * sharpness[peaks[-1]]
-        if steepness[peak] >= least_steepness and not t_wave:
+        blunt = soon_after and sharpness[peak] < T_WAVE_SHARE * sharpness[peaks[-1]]
+        # An early ectopic beat is blunt too.
+        if not blunt or _t_wave_within(signals_mv, np.array(peaks[-1:]), peak - peaks[-1], step_ms):
             peaks.append(peak)
     return np.array(peaks, int)
+
+
+def _t_wave_within(signals_mv: Array, peaks: Array, gap: float, step_ms: float) -> bool:
+    """Tell whether these beats' own T wave has peaked well before a deflection that comes `gap` samples later."""
+    before = round(150 / step_ms)
+    beat_mv = _median_around(signals_mv, peaks, before, round(gap - 50 / step_ms))
+    t_peak_ms = find_timing(beat_mv, step_ms).t_peak_ms
+    return t_peak_ms is not None and (before + gap) * step_ms - t_peak_ms > AFTER_T_PEAK_MS
 
 
 def _envelope(signals_mv: Array, step_ms: float, order: int) -> Array:
@@ -100,8 +111,7 @@ def t_waves_among(signals_mv: Array, peaks: Array, groups: list[Array], step_ms:
             found.append(False)
             continue
         gap = np.median((group - leading)[following])
-        between_mv = _median_around(signals_mv, leading[following], round(150 / step_ms), round(gap - 30 / step_ms))
-        found.append(find_timing(between_mv, step_ms).t_peak_ms is None)
+        found.append(not _t_wave_within(signals_mv, leading[following], gap, step_ms))
     return found
 
 

@@ -228,7 +228,7 @@ def _average(stretch: _Stretch, windows: Windows, usable: dict[int, Array]) -> l
         if np.ptp(beats_mv) > 1e-9:
             leads.beat_mv[:, column], artefacts = clean_mean(beats_mv, common_mv, usable[row], windows.step_ms)
             spoilt = max(spoilt, artefacts + int(np.sum(~usable[row])))
-    return [f"Artefacts kept up to {spoilt} of those beats out of a lead's average."] if spoilt else []
+    return [f"Artefacts were left out of the average, in up to {spoilt} of a lead's beats."] if spoilt else []
 
 
 def _unused_files(recording: Recording, stretch: _Stretch, onsets: Array, marks: Marks) -> list[str]:
