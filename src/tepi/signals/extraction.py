@@ -80,9 +80,7 @@ class _Stretch:
         return resampled(self.cleaned(row), self.recorded_step_ms, self.step_ms)
 
     def sounded_rows(self) -> Array:
-        """Choose enough of the leads to tell by."""
-        rows = self.leads.rows[self.leads.sensing]
-        return rows[:: max(len(rows) // SOUNDED_LEADS, 1)]
+        return _some_of(self.leads.rows[self.leads.sensing])
 
     def sounded(self, refined: bool = False) -> Array:
         """Read those leads against their own mean, so that the reference does not matter."""
@@ -161,6 +159,11 @@ def extract_beat(recording: Recording, leads: Leads, marks: Marks) -> Extraction
     )
 
 
+def _some_of(rows: Array) -> Array:
+    """Choose enough of the leads to tell by, spread evenly."""
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), SOUNDED_LEADS)).round().astype(int)]
+
+
 def _span(recording: Recording, leads: Leads, marks: Marks) -> tuple[int, int]:
     """Return the first sample to use, and the one after the last. The sheet's marks apply before any check."""
     step_ms, first, stop = recording.step_ms, 0, len(recording.signals_mv)
@@ -173,7 +176,7 @@ def _span(recording: Recording, leads: Leads, marks: Marks) -> tuple[int, int]:
         return first, stop
     # Exporters fill up a last block, or a fixed length, with a constant or with nothing.
     changing = np.zeros(stop - 1, bool)
-    for row in leads.rows[~leads.withheld][:: max(len(leads.rows) // SOUNDED_LEADS, 1)]:
+    for row in _some_of(leads.rows[~leads.withheld]):
         with np.errstate(invalid="ignore", over="ignore"):
             changing |= np.abs(np.diff(leads.sources[row].read(recording.signals_mv[:stop]))) > 0
     live = np.flatnonzero(changing)
