@@ -303,3 +303,15 @@ def test_markups_state_their_frame_and_unit_and_which_points_were_placed(tmp_pat
     (tmp_path / "a.mrk.json").write_text(json.dumps({"markups": [markup]}))
     with pytest.raises(InputError, match="no position for B"):
         read_points(tmp_path / "a.mrk.json")
+
+
+def test_gmshs_partial_physical_groups_are_named_as_the_cause(tmp_path):
+    sections = {
+        "MeshFormat": "4.1 0 8\n",
+        "Entities": "0 0 1 1\n1 0 0 0 1 1 0 0 0\n1 0 0 0 1 1 1 1 7 0\n",
+        "Nodes": "1 4 1 4\n3 1 0 4\n1\n2\n3\n4\n" + lines(CUBE[[0, 1, 3, 4]]),
+        "Elements": "2 2 1 2\n2 1 2 1\n1 1 2 3\n3 1 4 1\n2 1 2 3 4\n",
+    }
+    (tmp_path / "a.msh").write_text("".join(f"${name}\n{text}$End{name}\n" for name, text in sections.items()))
+    with pytest.raises(InputError, match="SaveAll"):
+        read_mesh(tmp_path / "a.msh")

@@ -236,7 +236,15 @@ def _read_with_meshio(path: Path) -> Mesh:
         formats = ["gmsh" if head_of(path).lstrip().startswith(b"$") else "ansys"]
     if not formats or formats[0] not in reader_map:
         raise ValueError("its suffix is not that of a known format")
-    return _from_meshio(reader_map[formats[0]](str(path)))
+    try:
+        return _from_meshio(reader_map[formats[0]](str(path)))
+    except ValueError as error:
+        if "gmsh:physical" not in str(error):
+            raise
+        raise InputError(
+            f"{path} has physical groups for only some of its elements. Turn off Gmsh's Mesh.SaveAll, or save it in "
+            "version 2.2 of the format."
+        ) from None
 
 
 def _from_meshio(mesh: Any) -> Mesh:

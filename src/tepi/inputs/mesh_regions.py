@@ -63,6 +63,9 @@ def _tag_arrays(mesh: Mesh) -> list[str]:
         for name, values in mesh.data.items()
         if values.size == len(values) == mesh.cell_count and np.all(np.mod(values, 1) == 0)
     ]
+    if "gmsh:physical" in whole:
+        # Its other tags number the pieces of the drawing, which are not the regions that its user named.
+        whole = [name for name in whole if name != "gmsh:geometrical"]
     few = {name: len(np.unique(mesh.data[name])) for name in whole}
     usual = [name for name in TAG_NAMES if few.get(name, np.inf) <= MOST_TAGS]
     varied = [name for name in whole if 1 < few[name] <= MOST_TAGS]
