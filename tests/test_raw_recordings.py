@@ -6,7 +6,7 @@ from running import row_in, surface_in
 
 from tepi.errors import InputError
 from tepi.formats.points import read_points
-from tepi.formats.recordings import Recording, read_recording
+from tepi.formats.recordings import Recording, Stated, read_recording
 from tepi.inputs.placement import read_placement
 from tepi.phantoms.raw import raw_recording
 from tepi.settings import SignalSettings
@@ -16,7 +16,8 @@ from tepi.signals.preparation import Electrodes, Marks, prepare_beat
 @pytest.fixture(scope="module", params=["paced", "scarred"])
 def clean(request, phantoms):
     subject = row_in(phantoms, request.param)
-    return read_recording(subject.signals[0]), read_placement(subject, surface_in(subject.heart[0])).electrodes
+    recording = read_recording(subject.signals[0], Stated(unit="mV"))
+    return recording, read_placement(subject, surface_in(subject.heart[0])).electrodes
 
 
 def prepared(clean, signals_mv=None, **marks):

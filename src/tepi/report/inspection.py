@@ -1,4 +1,4 @@
-"""The pictures of `tepi check`. They show as much as could be read, since they are most needed when parts do not fit."""
+"""The pictures of `tepi check`. They show all that could be read, which helps most when the parts do not fit."""
 
 from contextlib import suppress
 from pathlib import Path

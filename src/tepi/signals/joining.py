@@ -62,7 +62,8 @@ def _in_sequence(recordings: list[Recording]) -> Sequence:
 
 def _side_by_side(recordings: list[Recording]) -> Recording:
     start_ms = max(recording.start_ms for recording in recordings)
-    parts, flagged, channels = [], {}, 0
+    flagged: dict[int, str] = {}
+    parts, channels = [], 0
     for recording in recordings:
         parts.append(recording.signals_mv[round((start_ms - recording.start_ms) / recording.step_ms) :])
         flagged |= {channels + own: why for own, why in recording.flagged.items()}
