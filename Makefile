@@ -2,12 +2,15 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint benchmark
+.PHONY: install demo quick test lint benchmark
 
 install: .venv/.installed
 
 demo: install
 	$(BIN)/tepi demo
+
+quick: install
+	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
 test: install
 	$(BIN)/pytest --numprocesses 3 --dist loadfile

@@ -1,4 +1,4 @@
-include: "workflow/rules/plan.smk"
+include: "workflow/rules/common.smk"
 include: "workflow/rules/geometry.smk"
 include: "workflow/rules/recording.smk"
 include: "workflow/rules/gather.smk"
@@ -8,4 +8,5 @@ rule all:
     localrule: True
     default_target: True
     input:
-        PLAN.table,
+        result_files,
+        rules.gather.output,

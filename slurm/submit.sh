@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Submit the controller as a job, so that a run outlasts the login session. It is installed as `tepi-submit`.
 #   tepi-submit run SHEET --out DIR --profile slurm [--partition P] [--account A] ...
-# SBATCH_PARTITION and SBATCH_TIMELIMIT, if set, place the controller alone.
+# The controller goes to the default partition. SBATCH_PARTITION and SBATCH_TIMELIMIT, if set, place it alone.
 set -euo pipefail
 [ $# -gt 0 ] || { sed -n '2,4s/^# //p' "$0" >&2; exit 2; }
 tepi="$(dirname "$0")/tepi"
@@ -9,11 +9,8 @@ tepi="$(dirname "$0")/tepi"
 site=()
 previous=
 for word in "$@"; do
-    case "$previous" in --partition | --account) word="$previous=$word" ;; esac
-    case "$word" in
-        --account=*) site+=("$word") ;;
-        --partition=*) [ -n "${SBATCH_PARTITION:-}" ] || site+=("$word") ;;
-    esac
+    [ "$previous" != --account ] || word="--account=$word"
+    case "$word" in --account=*) site+=("$word") ;; esac
     previous="$word"
 done
 exec sbatch ${site[@]+"${site[@]}"} /dev/stdin "$tepi" "$@" <<'JOB'

@@ -1,26 +1,20 @@
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from filelock import FileLock
-from running import BIN, table, tepi, write_sheet
+from running import BIN, ROOT, table, tepi, write_sheet
 
 from tepi.anatomy.heart import build_heart
 from tepi.formats import store
 from tepi.forward.lead_field import build_lead_field
-from tepi.kalman.action_potential import find_plateaus
 from tepi.phantoms import body
 from tepi.phantoms.cohort import Phantom, write_phantoms
 from tepi.phantoms.simulate import PhantomScar
-from tepi.settings import AnatomySettings, ForwardSettings, resolve_settings
-from tepi.steps.failures import read_failure
-from tepi.steps.folder import missing_jobs, prepare
-from tepi.steps.machine import Machine
-from tepi.steps.plan import make_plan
+from tepi.settings import AnatomySettings, ForwardSettings
 
 # Tests run side by side, and threads that spin while they wait would starve each other.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -32,6 +26,13 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("TEPI_SKIPS_FAIL"):
         report.outcome, report.longrepr = "failed", f"This may not be skipped here. {report.longrepr[-1]}"
     return report
+
+
+def pytest_collection_modifyitems(items):
+    """A test that needs simulated phantoms is slow, whatever it then does."""
+    for item in items:
+        if "phantoms" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -83,27 +84,32 @@ def rng():
 
 
 class SmallRun:
-    """One small subject whose geometry is built already, for tests of how jobs are run."""
+    """A study of one small subject whose geometry is built already, for tests of how jobs are run."""
 
     settings = "points=500", "anatomy.grid_nodes=2500", "signals.withheld_share=0.2", "findings.reports=false"
 
-    def __init__(self, sheet, built, out):
-        self.sheet, self.built, self.out = sheet, built, shutil.copytree(built, out, dirs_exist_ok=True)
+    def __init__(self, folder, built=None):
+        self.folder, self.sheet, self.out, self.built = folder, folder / "one.tsv", folder / "out", built
 
-    def words(self, *more, command="run", estimator="rrsr", sheet=None):
-        chosen = "--out", self.out, "--estimator", estimator
-        return command, sheet or self.sheet, *chosen, *more, "--set", *self.settings
+    @property
+    def row(self):
+        return table(self.sheet)["one"]
 
-    def estimated(self, estimator, ranks=1, launcher=None, **changes):
-        """Run the estimate's job by itself, as Snakemake would. Returns its activation times, or its failure."""
-        settings = dict(word.split("=") for word in self.settings) | {"estimator": estimator} | changes
-        machine = Machine(ranks=ranks, launcher=launcher or str(BIN / "mpiexec"))
-        self.forget_estimates()
-        prepare(plan := make_plan(self.sheet, self.out, {"": resolve_settings(settings)}, machine=machine))
-        for job in missing_jobs(plan, plan.targets)[:-1]:
-            if subprocess.run([sys.executable, "-m", "tepi.steps", job.key, "1"], cwd=self.out).returncode:
-                return read_failure(self.out / job.failure)
-        return find_plateaus(store.load(self.out / job.output).potential, 1.0).activation_ms
+    def words(self, *more, command="run", estimator="rrsr"):
+        return command, self.sheet, "--out", self.out, "--estimator", estimator, *more, "--set", *self.settings
+
+    def run(self, *more, **choices):
+        return tepi(*self.words(*more, **choices))
+
+    def snakemake_words(self, *more, snakefile=ROOT / "Snakefile"):
+        config = "sheet=one.tsv", "out=out", "estimator=rrsr", "points=500", "anatomy={grid_nodes: 2500}"
+        config += "signals={withheld_share: 0.2}", "findings={reports: false}"
+        return [BIN / "snakemake", "--snakefile", snakefile, *more, "--cores", "1", "--config", *config]
+
+    def snakemake(self, *more, **choices):
+        """Plain Snakemake, from the study's folder, with the same settings."""
+        command = self.snakemake_words(*more, **choices)
+        return subprocess.run(command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def forget_estimates(self):
         for folder in (".work/estimate", "one", "logs/estimate"):
@@ -114,24 +120,28 @@ class SmallRun:
 
 
 @pytest.fixture(scope="session")
-def small_geometry(phantoms, tmp_path_factory):
-    row = table(phantoms / "subjects.tsv")["scarred"] | {
-        "subject": "one",
-        "end_ms": 150,
-        "bad_leads": "|".join(f"E{n}" for n in range(41, 171)),
-    }
-    sheet = phantoms / "one.tsv"
-
-    def run(out):
-        words = "--out", out, "--estimator", "rrsr", "--cores", 1, "--set", *SmallRun.settings
-        done = tepi("run", write_sheet(sheet, [row]), *words)
+def small_study(phantoms, tmp_path_factory):
+    def run(folder):
+        folder.mkdir()
+        row = table(phantoms / "subjects.tsv")["scarred"]
+        for column in ("heart", "electrodes", "signals"):
+            shutil.copy(phantoms / row[column], folder)
+        row |= {"subject": "one", "end_ms": 150, "bad_leads": "|".join(f"E{n}" for n in range(41, 171))}
+        write_sheet(folder / "one.tsv", [row])
+        done = SmallRun(folder).run("--cores", 1)
         assert done.returncode == 0, done.stderr
 
-    return sheet, made_once(tmp_path_factory, "small", run)
+    return made_once(tmp_path_factory, "small", run)
 
 
 @pytest.fixture
-def small(small_geometry, tmp_path):
-    run = SmallRun(*small_geometry, tmp_path / "out")
-    run.forget_estimates()
-    return run
+def finished(small_study, tmp_path):
+    """A copy of the small study, with its result."""
+    return SmallRun(shutil.copytree(small_study, tmp_path / "study"), small_study / "out")
+
+
+@pytest.fixture
+def small(finished):
+    """The same without its estimate."""
+    finished.forget_estimates()
+    return finished

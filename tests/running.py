@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from tepi.anatomy.mending import closed_surface
+from tepi.anatomy.repair import closed_surface
 from tepi.formats.meshes import read_mesh
 from tepi.inputs.sheet import read_sheet
 

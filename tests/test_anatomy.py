@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from tepi.anatomy.assumed_wall import Landmarks
 from tepi.anatomy.heart import build_heart
-from tepi.anatomy.mending import closed_surface
+from tepi.anatomy.repair import closed_surface
 from tepi.anatomy.ventricles import RV_FREE_WALL, SEPTUM
 from tepi.errors import InputError
 from tepi.phantoms import body

@@ -17,7 +17,8 @@ from tepi.formats.carto import read_carto_mesh, read_carto_points, read_point_si
 from tepi.formats.companions import companion_files
 from tepi.formats.points import read_points
 from tepi.inputs import catheter_map
-from tepi.inputs.catheter_map import aligned_map, registered_map
+from tepi.inputs.catheter_map import registered_map
+from tepi.inputs.catheter_signals import aligned_map
 from tepi.inputs.sheet import Subject
 from tepi.settings import SignalSettings
 from tepi.surface import Surface

@@ -19,9 +19,9 @@ from tepi.formats.points import read_points
 from tepi.formats.recordings import Stated, read_recording
 from tepi.formats.yaml_files import read_settings_file
 from tepi.inputs.geometry import read_heart
+from tepi.inputs.grid import read_grid
 from tepi.inputs.sheet import read_sheet
 from tepi.settings import resolve_settings
-from tepi.steps.grid import read_grid
 
 TEXTS = {
     "sheet.tsv": f"{HEADER}\tpacing_site\tend_ms\treference_segments\na\th.ply\te.csv\ts.csv\t1 2 3\t400\t3 4\n",

@@ -56,7 +56,6 @@ ESTIMATORS["toy"] = "toy.estimator:Toy"  # This is the one line.
 
 from pathlib import Path
 import numpy as np
-from tepi import pipeline
 from tepi.formats import store
 from tepi.parallel.backend import Backend
 from tepi.settings import resolve_settings
@@ -73,7 +72,7 @@ assert "wave.m_per_s" not in estimator_for(default).settings_read(default)
 heart, field = store.load(Path("geometry.h5"))
 none = np.zeros(len(field.on_heart), bool)
 beat = Beat(np.ones((50, len(none))), np.arange(len(none)), [], none, none, 1.0 * ~none, 1.0, 0.0, Timing(0, 40, None))
-store.save(Path("posterior.h5"), pipeline.estimate(settings, heart, field, beat, None, Backend()))
+store.save(Path("posterior.h5"), toy.fit(heart, field, beat, None, settings, Backend()))
 found = toy.interpret(heart, field, beat, store.load(Path("posterior.h5")), settings)
 np.testing.assert_allclose(2 * found.activation_ms, np.linalg.norm(heart.cloud.points_mm - found.origin_mm, axis=1))
 """

@@ -78,9 +78,7 @@ def test_the_sheets_image_gives_the_grid_without_its_path_being_kept(tmp_path, l
     expected = (tmp_path / IMAGE).read_bytes()
     write_old_result(tmp_path / "old/posterior.h5", heart=like)
     export_result(tmp_path / "old", None)
-    write_result(
-        tmp_path / "new/posterior.h5", made_result(**provenance(made_subject("one", reference_scar=like), {})[1])
-    )
+    write_result(tmp_path / "new/posterior.h5", made_result(**provenance(made_subject("one", reference_scar=like), {})))
     like.unlink()
     export_result(tmp_path / "new", None)
     assert (tmp_path / "old" / IMAGE).read_bytes() == (tmp_path / "new" / IMAGE).read_bytes() == expected
@@ -93,9 +91,9 @@ def test_a_result_in_lps_is_turned_onto_an_image_in_ras(tmp_path, like, source):
     voxels_mm = nibabel.affines.apply_affine(image.affine, np.moveaxis(np.indices(image.shape), 0, -1))
     mask = write_image(tmp_path / "mask.nii", (voxels_mm[..., 0] < -10).astype(np.int16))
     if source == "stated":
-        _, attributes = provenance(made_subject("one"), {}, result["points_mm"], "LPS")
+        attributes = provenance(made_subject("one"), {}, result["points_mm"], "LPS")
     else:
-        _, attributes = provenance(made_subject("one", reference_scar=mask), {}, result["points_mm"][result["scar"]])
+        attributes = provenance(made_subject("one", reference_scar=mask), {}, result["points_mm"][result["scar"]])
     write_result(tmp_path / "posterior.h5", made_result(**attributes))
     export_result(tmp_path, like if source == "stated" else None)
     scar_mm = voxels_mm[nibabel.load(tmp_path / IMAGE).get_fdata() > 0.5]

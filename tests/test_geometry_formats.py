@@ -9,7 +9,7 @@ from running import row_in, surface_in
 
 from tepi import pipeline
 from tepi.anatomy.heart import find_ventricles
-from tepi.anatomy.mending import closed_surface
+from tepi.anatomy.repair import closed_surface
 from tepi.anatomy.voxels import Voxels
 from tepi.errors import InputError
 from tepi.formats.meshes import read_mesh
@@ -66,7 +66,7 @@ def test_hexahedra_give_a_heart_with_the_fibres_that_came_with_them(tmp_path):
         cells,
         np.tile([0, 3.0, 0], (len(cells), 1)),
     )
-    heart = pipeline.anatomy(subject_with(path), SMALL)
+    heart = pipeline.anatomy(subject_with(path), SMALL).heart
     assert heart.surface.volume_ml == pytest.approx(wall.volume_ml, rel=0.03)
     assert set(range(1, 27)) <= set(heart.grid.segment)
     np.testing.assert_allclose(heart.cloud.fibres[:, 1], 1)
@@ -151,14 +151,11 @@ def test_units_winding_order_and_reference_leave_the_estimators_input_exactly_as
     )
     found = []
     for subject in (row_in(folder, "paced"), row_in(folder, "paced", **cells)):
-        beat, heart = pipeline.signals(subject, SMALL), pipeline.anatomy(subject, SMALL)
-        found.append(
-            (
-                beat.signals_mv,
-                heart.grid.points_mm,
-                beat.referenced(pipeline.transfer(subject, SMALL, heart).transfer_mv.T),
-            )
-        )
+        anatomy = pipeline.anatomy(subject, SMALL)
+        transfer = pipeline.transfer(subject, SMALL, anatomy)
+        beat = pipeline.signals(subject, SMALL, anatomy, transfer)
+        transfer_mv = beat.referenced(transfer.lead_field.transfer_mv.T)
+        found.append((beat.signals_mv, anatomy.heart.grid.points_mm, transfer_mv))
     for one, other in zip(*found):
         np.testing.assert_array_equal(one, other)
 

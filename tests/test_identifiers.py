@@ -37,8 +37,8 @@ def test_provenance_holds_no_path_or_passed_through_column(tmp_path):
         "reference_scar": write_image(tmp_path / "Roe.nii"),
     }
     subject = made_subject("007", rhythm="lbbb", extra={"Patient": "Jane Roe", "born": "1958"}, **cells)
-    datasets, attributes = provenance(subject, {"heart": "ab12"})
-    assert not any(word.decode() in repr([datasets, attributes]) for word in PRIVATE)
+    attributes = provenance(subject, {"heart": "ab12"})
+    assert not any(word.decode() in repr(attributes) for word in PRIVATE)
     assert "/" not in repr(attributes)
     assert (attributes["subject"], json.loads(attributes["input_checksums"])) == ("007", {"heart": "ab12"})
     assert json.loads(attributes["sheet_row"])["rhythm"] == "lbbb"

@@ -17,6 +17,7 @@ from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_points
 from tepi.formats.variables import read_variables
 from tepi.forward.lead_field import build_lead_field
+from tepi.inputs.geometry import read_heart
 from tepi.inputs.placement import read_placement
 from tepi.inputs.sheet import Subject
 from tepi.parallel.backend import Backend
@@ -50,13 +51,11 @@ def test_body_leads_with_no_torso_and_electrograms_are_fitted_together(heart, tm
     meshio.Mesh(heart.surface.vertices_mm, [("triangle", heart.surface.faces)]).write(tmp_path / "heart.vtu")
     row = dict(subject="s", heart="heart.vtu", electrodes="e.tsv", signals="body.npz|sock.npz", rhythm="paced")
     subject, settings = tepi.load_subject(write_sheet(tmp_path / "s.tsv", [row]), "s"), resolve_settings(SHORT)
-    given = (
-        heart,
-        (field := pipeline.transfer(subject, settings, heart)),
-        pipeline.signals(subject, settings),
-    )
-    posterior = pipeline.estimate(settings, *given, pipeline.model(subject, settings, heart, field), Backend())
-    result = tepi.Result(*pipeline.findings(subject, settings, *given, posterior))
+    anatomy = pipeline.Anatomy(read_heart(subject), heart)
+    transfer = pipeline.transfer(subject, settings, anatomy)
+    given = anatomy, transfer, pipeline.signals(subject, settings, anatomy, transfer)
+    posterior = pipeline.estimate(settings, *given, Backend(), pipeline.model(settings, anatomy, transfer))
+    result = pipeline.findings(subject, settings, *given, posterior, {})
     np.testing.assert_array_equal(result["leads/on_heart"], on_heart)
     assert (result["body_assumed"], result["scar_status"]) == (True, "undetermined")
     assert max(np.median(result["leads/misfit"][own]) for own in (on_heart, ~on_heart)) < 0.35
@@ -89,12 +88,13 @@ def test_ecgsims_own_transfer_matrix_is_reproduced(reference_data, tmp_path, rng
     )
     on_thorax = KDTree(read_mesh(folder / "thorax.tri").vertices).query(read_points(electrodes).positions_mm)[1]
     np.save(tmp_path / "h.npy", matrix := read_variables(folder / "ventricles2Thorax.mat")["matrix"][on_thorax])
-    heart = pipeline.anatomy(subject := Subject(subject="s", transfer_matrix=tmp_path / "h.npy", **files), settings)
+    subject = Subject(subject="s", transfer_matrix=tmp_path / "h.npy", **files)
+    anatomy = pipeline.anatomy(subject, settings)
     isotropic = resolve_settings({"forward": {"along_fibre_s_per_m": 0.05, "across_fibre_s_per_m": 0.05}})
-    field, directions = pipeline.transfer(subject, isotropic, heart), rng.normal(size=(3, 20)) / 25
-    places_mm = heart.cloud.points_mm, read_mesh(folder / "ventricle.tri").vertices
+    field, directions = pipeline.transfer(subject, isotropic, anatomy).lead_field, rng.normal(size=(3, 20)) / 25
+    places_mm = anatomy.heart.cloud.points_mm, read_mesh(folder / "ventricle.tri").vertices
     ours, theirs = (h @ np.sin(at_mm @ directions) for h, at_mm in zip((field.transfer_mv, matrix), places_mm))
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.97
     np.save(tmp_path / "h.npy", rng.permutation(matrix))
     with pytest.raises(InputError, match="unlike what the geometry gives"):
-        pipeline.transfer(subject, isotropic, heart)
+        pipeline.transfer(subject, isotropic, anatomy)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from running import BIN, share_within_1_ms, table, tepi
+from running import BIN, share_within_1_ms, stored, table, tepi
 
-SHORT_SEARCH = {"ensemble.searches": 2, "ensemble.rounds": 1, "ensemble.draws": 100}
+SHORT_SEARCH = "--set", "ensemble.searches=2", "ensemble.rounds=1", "ensemble.draws=100"
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +15,7 @@ def petsc():
     pytest.importorskip("petsc4py")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_twenty_steps_agree_to_1e_8(ranks, monkeypatch):
     for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MPIR_CVAR_CH4_PROGRESS_THROTTLE"):
@@ -25,14 +26,20 @@ def test_twenty_steps_agree_to_1e_8(ranks, monkeypatch):
 
 @pytest.mark.parametrize("estimator", ["rrsr", "ukf", "dual", "ensemble"])
 def test_a_beat_is_the_same_on_any_number_of_ranks(small, estimator):
-    alone, *shared = (small.estimated(estimator, ranks, **SHORT_SEARCH) for ranks in (1, 2, 3))
+    def activation_ms(ranks):
+        small.forget_estimates()
+        done = small.run("--ranks", ranks, "--cores", 1, *SHORT_SEARCH, estimator=estimator)
+        assert done.returncode == 0, done.stderr
+        return stored(small.out / "one")
+
+    alone, *shared = map(activation_ms, (1, 2, 3))
     assert np.isfinite(alone).mean() > 0.9
     assert min(share_within_1_ms(alone, other) for other in shared) >= 0.99
 
 
 def test_a_launcher_that_starts_lone_ranks_is_caught(small):
-    failure = small.estimated("rrsr", 2, launcher="""sh -c 'shift; "$@" & "$@"; wait'""")
-    assert "was to start 2 ranks" in failure.reason
+    done = small.run("--ranks", 2, "--launcher", """sh -c 'shift; "$@" & "$@"; wait'""")
+    assert "was to start 2 ranks" in done.stderr
 
 
 def test_an_error_on_one_rank_ends_all_with_one_message(small, tmp_path, monkeypatch):

@@ -2,13 +2,12 @@
 
 import csv
 import shutil
-import subprocess
 
 import meshio
 import nibabel
 import numpy as np
 import pytest
-from running import BIN, ROOT, table, tepi, write_sheet
+from running import ROOT, table, tepi, write_sheet
 
 import tepi as api
 
@@ -107,6 +106,12 @@ def test_tables_are_tidy_and_hold_no_formula(out):
     assert scar_ml == pytest.approx(float(table(out / "cohort.tsv")["Zoë 1"]["scar_volume_ml"]), rel=0.01)
 
 
+def test_a_results_own_dice_is_the_one_that_validate_gives(out):
+    (answers := out.parent / "zoe.tsv").write_text("subject\ttruth\nZoë 1\tscarred.npz\n")
+    assert tepi("validate", answers, out).returncode == 0
+    assert table(out / "cohort.tsv")["Zoë 1"]["reference_dice"] == table(out / "validation.tsv")["Zoë 1"]["dice"]
+
+
 def test_exports_hold_the_result(out, tmp_path):
     result, to_mm = api.open_result(out / "Zoë 1"), np.diag([-2.0, 2, 2, 1])
     to_mm[:3, 3] = 140, -110, -70
@@ -129,19 +134,3 @@ def test_a_result_of_version_0_1_opens_whole_and_can_be_drawn(out, tmp_path):
     opened = api.open_result(tmp_path)
     assert sorted([*opened.datasets, *opened.attributes]) == sorted(names)
     assert "Scar found" in opened.write_report(tmp_path).read_text()
-
-
-def test_snakemakes_own_report_can_be_made(out, tmp_path):
-    config = "sheet=two.tsv", f"out={shutil.copytree(out, tmp_path / 'out')}", "subjects=Zoë 1"
-    config += "estimator=rrsr", "points=1200", "anatomy={grid_nodes: 4000}"
-    command = [
-        BIN / "snakemake",
-        "--snakefile",
-        ROOT / "Snakefile",
-        "--report",
-        tmp_path / "own.html",
-        "--config",
-        *config,
-    ]
-    subprocess.run(command, check=True, cwd=out.parent)
-    assert "cohort.tsv" in (tmp_path / "own.html").read_text()

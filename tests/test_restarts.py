@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,10 +11,11 @@ import pytest
 from running import BIN, started, steps_run, stored, tepi, until
 
 from tepi.errors import StoppedError
+from tepi.formats.atomic import write_text
 from tepi.gpu_check import filter_block
 from tepi.parallel.backend import Backend
 from tepi.parallel.checkpoints import Checkpoints
-from tepi.steps.activity import active_jobs
+from tepi.workflow import activity
 
 OFTEN = "--checkpoint-s", 0, "--cores", 1
 SHORT_SEARCH = "--set", "ensemble.searches=2", "ensemble.rounds=1", "ensemble.draws=100"
@@ -47,8 +50,6 @@ def test_sigterm_saves_the_progress_of_every_rank(small):
     words = small.words("--ranks", 2, estimator="ukf")
     run = started(*words)
     until(lambda: "filtering" in small.log())
-    [state] = active_jobs(small.out, on_slurm=False).keys() - {"snakemake"}
-    assert (small.out / f"logs/estimate/{state}.log").exists()
     run.terminate()
     assert "same command carries on" in run.communicate()[0]
     assert len(saved(small)) == 2
@@ -62,9 +63,33 @@ def test_jobs_that_outlive_their_controller_are_not_started_twice(small):
     run.kill()
     run.wait()
     again = tepi(*small.words())
-    assert again.returncode == 0
+    assert again.returncode == 0, again.stderr
     assert "Waiting for what an earlier run left going" in again.stdout
     assert steps_run(again) == []
+
+
+def test_nothing_else_may_start_beside_a_live_run(small):
+    run = started(*small.words())
+    until(small.out.joinpath("logs/estimate").exists)
+    os.killpg(run.pid, signal.SIGSTOP)
+    try:
+        plain, second, status = small.snakemake(), small.run(), tepi("status", small.out)
+    finally:
+        os.killpg(run.pid, signal.SIGCONT)
+    assert (plain.returncode, second.returncode) == (1, 1)
+    assert "cannot be locked" in plain.stdout
+    assert "Another run is working" in second.stderr
+    assert re.search("one: (running at estimate|waiting)", status.stdout)
+    assert run.wait() == 0
+
+
+@pytest.mark.parametrize("silent_s, released", [(0, False), (600, True)])
+def test_the_lock_of_a_controller_on_another_machine_lasts_while_it_shows_life(tmp_path, silent_s, released):
+    (locks := tmp_path / ".snakemake/locks").mkdir(parents=True)
+    write_text(record := tmp_path / activity.STATE / "alive/elsewhere-7", json.dumps(["run", "elsewhere", 7, 0]))
+    os.utime(record, (time.time() - silent_s,) * 2)
+    activity.release_stale_lock(tmp_path)
+    assert locks.exists() != released
 
 
 def test_a_damaged_checkpoint_or_another_jobs_is_passed_over(tmp_path):

@@ -15,7 +15,9 @@ from tepi.formats.companions import companion_files
 from tepi.formats.points import read_points
 from tepi.formats.recordings import Recording, Stated, read_recording
 from tepi.inputs.sheet import read_sheet
-from tepi.signals.channels import LIMB_LEADS, in_electrode_order, joined
+from tepi.signals.channels import match_channels
+from tepi.signals.joining import joined
+from tepi.signals.standard_leads import LIMB_LEADS
 
 NAMES, RATE_HZ = ["A1", "A2", "A3"], 500
 SIGNALS_MV = np.random.default_rng(0).normal(size=(1000, 3))
@@ -89,9 +91,10 @@ def test_a_standard_ecg_gives_back_its_electrodes_potentials(rng):
     potentials -= potentials[:, :3].mean(axis=1, keepdims=True)
     leads_mv = np.c_[potentials[:, :3] @ np.array([*LIMB_LEADS.values()]).T, potentials[:, 3:]]
     names = ["I", "II", "III", "aVR", "aVL", "aVF", "V1", "V2"]
-    np.testing.assert_allclose(in_electrode_order(Recording(leads_mv, 1, 0, names), electrodes, [])[0], potentials)
+    sources = match_channels(Recording(leads_mv, 1, 0, names), electrodes, []).sources
+    np.testing.assert_allclose(np.transpose([source.read(leads_mv) for source in sources.values()]), potentials)
     with pytest.raises(InputError, match="do not add up"):
-        in_electrode_order(Recording(leads_mv, 1, 0, ["II", "I", *names[2:]]), electrodes, [])
+        match_channels(Recording(leads_mv, 1, 0, ["II", "I", *names[2:]]), electrodes, [])
 
 
 def test_a_workbook_is_a_sheet_and_keeps_leading_zeros(tmp_path):

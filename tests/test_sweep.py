@@ -6,7 +6,7 @@ import pytest
 from running import steps_run, tepi, write_sheet
 
 from tepi.errors import InputError
-from tepi.steps.grid import read_grid
+from tepi.inputs.grid import read_grid
 
 
 def test_a_sweep_shares_work_ranks_its_cells_and_can_be_extended(small, phantoms, tmp_path):
@@ -16,6 +16,8 @@ def test_a_sweep_shares_work_ranks_its_cells_and_can_be_extended(small, phantoms
         (tmp_path / "grid.yaml").write_text(text)
         return tepi(*small.words("--grid", tmp_path / "grid.yaml", "--references", references, *more, command="sweep"))
 
+    assert "holds the results of a 'tepi run'" in sweep("seed: [0]").stderr
+    (small.out / "cohort.tsv").unlink()
     first = sweep("filter.snr_db: [20, 0]\nfilter.initial_variance: [1e-4, 1e39]")
     assert first.returncode == 0, first.stderr
     assert steps_run(first) == ["estimate"] * 2 + ["findings"] * 2
@@ -35,6 +37,13 @@ def test_a_sweep_shares_work_ranks_its_cells_and_can_be_extended(small, phantoms
         r"estimate +2\n.*core-hours", "".join(vars(sweep(wider, "--dry-run"))[n] for n in ("stderr", "stdout")), re.S
     )
     assert steps_run(sweep(wider)) == ["estimate", "findings"]
+
+    before = (small.out / "sweep.tsv").read_text().count("done")
+    away = (small.folder / "heart.vtu").rename(tmp_path / "away")
+    assert "heart.vtu cannot be read" in sweep(wider).stderr
+    assert (small.out / "sweep.tsv").read_text().count("done") == before == 3
+    away.rename(small.folder / "heart.vtu")
+    assert steps_run(sweep(wider)) == []
 
 
 @pytest.mark.parametrize(

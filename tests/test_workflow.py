@@ -8,7 +8,7 @@ import h5py
 import meshio
 import numpy as np
 import pytest
-from running import BIN, ROOT, steps_run, table, tepi, write_sheet
+from running import ROOT, steps_run, table, tepi, write_sheet
 
 QUICK = "--estimator", "rrsr", "--set", "anatomy.grid_nodes=6000", "findings.reports=false"
 
@@ -23,16 +23,6 @@ def first_run(phantoms, tmp_path_factory):
         folder / "subjects.tsv", [broken, rows["healthy"] | {"subject": "007", "note": "=1+1"}, rows["scarred"]]
     )
     return folder, tepi("run", "subjects.tsv", "--out", "out", *QUICK, cwd=folder)
-
-
-@pytest.fixture
-def rerun(first_run, tmp_path):
-    folder = shutil.copytree(first_run[0], tmp_path / "copy")
-
-    def run(*arguments):
-        return tepi("run", "subjects.tsv", "--out", "out", "--subjects", "007,scarred", *QUICK, *arguments, cwd=folder)
-
-    return folder, run
 
 
 def test_one_failure_does_not_stop_the_others_and_geometry_is_shared(first_run):
@@ -64,43 +54,33 @@ def test_the_papers_filter_finds_the_scar_and_leaves_the_healthy_heart_clear(fir
         )
 
 
-def test_only_what_a_change_reaches_runs_again(rerun):
-    folder, run = rerun
-    unchanged = run()
-    assert (unchanged.returncode, steps_run(unchanged)) == (0, [])
-    with (folder / "scarred.csv").open("a") as file:
-        file.write("\n")
-    assert steps_run(run("findings.smallest_scar_share=0.04")) == ["estimate", "findings", "findings", "signals"]
+def test_snakemake_makes_one_file_and_agrees_with_tepi_run_on_what_is_done(small):
+    write_sheet(small.sheet, [small.row, small.row | {"subject": "two", "end_ms": 160}])
+    done = small.snakemake("out/one/posterior.h5")
+    assert done.returncode == 0, done.stdout
+    assert steps_run(done) == ["estimate", "findings"]
+    assert not (small.out / "two").exists()
+    assert "Nothing to be done" in small.snakemake("one/posterior.h5").stdout
+    assert steps_run(small.run("--subjects", "one")) == []
 
 
-def test_a_failed_rerun_leaves_no_result_looking_current(rerun):
-    folder, run = rerun
-    shutil.copy(folder / "flat.csv", folder / "scarred.csv")
-    assert run().returncode == 1
-    assert sorted(path.name for path in (folder / "out/scarred").iterdir()) == [
-        "findings.vtu.outdated",
-        "posterior.h5.outdated",
-    ]
-    assert table(folder / "out/cohort.tsv")["scarred"]["scar_volume_ml"] == ""
+def test_snakemake_lints_draws_forces_and_reports(finished):
+    linted = finished.snakemake("--lint")
+    assert linted.returncode == 0, linted.stdout
+    assert re.search(r'label = "anatomy\\nheart: heart-', finished.snakemake("--dag").stdout)
+    forced = finished.snakemake("--forceall", "--dry-run").stdout
+    assert {"anatomy", "transfer", "signals", "estimate", "findings"} < set(re.findall(r"rule (\w+):", forced))
+    reported = finished.snakemake("--report", finished.folder / "provenance.html")
+    assert "cohort.tsv" in (finished.folder / "provenance.html").read_text(), reported.stdout
 
 
-def test_plain_snakemake_runs_the_full_rank_filter(phantoms, tmp_path):
-    config = (
-        f"sheet={phantoms / 'subjects.tsv'}",
-        f"out={tmp_path / 'out'}",
-        "subjects=paced",
-        "estimator=ukf",
-        "points=500",
-    )
-    command = [BIN / "snakemake", "--snakefile", ROOT / "Snakefile", "--cores", "2", "--config", *config]
-    subprocess.run([*command, "anatomy={grid_nodes: 3000}", "findings={reports: false}"], check=True, cwd=tmp_path)
-    row = table(tmp_path / "out/cohort.tsv")["paced"]
-    assert (row["status"], row["estimator"], row["scar_status"], row["scar_volume_ml"]) == (
-        "done",
-        "ukf",
-        "undetermined",
-        "",
-    )
+def test_the_manuals_module_adds_a_rule_after_ours(small):
+    [example] = re.findall(r"```snakemake\n(.*?)```", (ROOT / "docs/workflow.md").read_text(), re.DOTALL)
+    (small.folder / "Snakefile").write_text(example)
+    done = small.snakemake(snakefile="Snakefile")
+    assert done.returncode == 0, done.stdout
+    assert 5 < float((small.out / "one/spread_ms.txt").read_text()) < 60
+    assert table(small.out / "cohort.tsv")["one"]["status"] == "done"
 
 
 def test_the_wheel_plans_a_run_with_no_checkout(phantoms, tmp_path):
@@ -115,11 +95,12 @@ def test_the_wheel_plans_a_run_with_no_checkout(phantoms, tmp_path):
     assert done.stdout.startswith(str(site))
     assert re.search(r"estimate +3", done.stdout + done.stderr)
     assert not (tmp_path / "out").exists()
-    carried = "bundled/slurm/gpu/config.yaml", "parallel/kernels.cu", "report/pages/viewer.js", "py.typed"
+    carried = ["bundled/slurm/gpu/config.yaml", "bundled/profiles/default/config.yaml", "bundled/envs/cpu.yaml"]
+    carried += ["eikonal/kernels.cu", "signals/cables.json", "report/pages/viewer.js", "py.typed"]
     assert [name for name in carried if not (site / "tepi" / name).exists()] == []
 
 
 def test_a_job_starts_without_the_libraries_that_only_some_steps_need():
-    script = "import sys, tepi.steps.rules; print(*sys.modules)"
+    script = "import sys, tepi.workflow.job, tepi.pipeline; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"scipy.signal", "scipy.stats", "matplotlib", "plotly", "vtk", "wfdb"} & set(loaded) == set()
+    assert {"scipy.signal", "scipy.stats", "matplotlib", "plotly", "pandas", "wfdb"} & set(loaded) == set()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tepi.api import InputError, Result, TepiError, load_subject, open_result, reconstruct
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = ["InputError", "Result", "TepiError", "load_subject", "open_result", "reconstruct"]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from tepi import pipeline as stages
+from tepi import pipeline
 from tepi.errors import InputError, TepiError, some
 from tepi.inputs.sheet import Subject, choose, read_sheet
 from tepi.parallel.backend import Backend
@@ -92,12 +92,9 @@ def reconstruct(subject: Subject, settings: Mapping[str, Any] | None = None, *, 
         InputError: A file or setting cannot be used.
         TepiError: The estimator failed.
     """
-    chosen, backend = resolve_settings(dict(settings or {})), Backend(open_gpu() if gpu else CPU)
-    beat, heart = stages.signals(subject, chosen), stages.anatomy(subject, chosen)
-    field = stages.transfer(subject, chosen, heart)
-    shared = stages.model(subject, chosen, heart, field)
-    posterior = stages.estimate(chosen, heart, field, beat, shared, backend)
-    return Result(*stages.findings(subject, chosen, heart, field, beat, posterior))
+    backend = Backend(open_gpu() if gpu else CPU)
+    found = pipeline.reconstruct(subject, resolve_settings(dict(settings or {})), backend)
+    return Result(found.datasets, found.attributes)
 
 
 def open_result(path: str | Path) -> Result:

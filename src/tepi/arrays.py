@@ -19,3 +19,13 @@ def reject(vectors: Array, direction: Array) -> Array:
 
 def rms(values: Array, axis: int | None = None) -> Any:
     return np.sqrt(np.mean(np.square(values), axis=axis))
+
+
+def correlation(recorded_mv: Array, predicted_mv: Array) -> float:
+    """Return Pearson's correlation over all leads and samples together."""
+    return float(np.corrcoef(recorded_mv.ravel(), predicted_mv.ravel())[0, 1])
+
+
+def relative_error(recorded_mv: Array, predicted_mv: Array, axis: int | None = None) -> Any:
+    """Return the RMS error over the RMS of the recording."""
+    return rms(recorded_mv - predicted_mv, axis) / np.maximum(rms(recorded_mv, axis), 1e-12)

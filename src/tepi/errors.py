@@ -1,8 +1,11 @@
 """Failures that are reported to the user as one message, without a traceback."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+DISK_FULL = "The disk is full, or its quota is used up. Free some space, and the same command carries on."
 
 
 class TepiError(Exception):
@@ -30,6 +33,12 @@ def blaming(source: object, unless_named: bool = False) -> Iterator[None]:
         if unless_named and any(name in str(error) for name in str(source).split(" | ")):
             raise
         raise InputError(f"{source}: {error}") from error
+
+
+def explain(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{error.filename or 'A file'} could not be written. {DISK_FULL}"
+    return f"{error.filename or 'A file'} cannot be used: {error.strerror}."
 
 
 def did_you_mean(word: str, choices: Iterable[str], closeness: float = 0.6) -> str:

@@ -1,117 +1,127 @@
-"""The stages from a sheet's row to a result. The workflow runs each as a job, and the Python API runs them in turn."""
+"""The stages from a sheet's row to a result. The workflow runs each as a job, and the Python API runs them in turn.
 
-import json
-from dataclasses import replace
+Each file is read by one stage, which hands on what the later ones need of it.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 import tepi
 from tepi.anatomy.heart import Heart, build_heart
-from tepi.arrays import Array
-from tepi.errors import InputError, blaming
+from tepi.assembly import assemble
+from tepi.errors import blaming
 from tepi.estimators import estimator_for
-from tepi.forward.given_transfer import potentials_for
-from tepi.forward.lead_field import LeadField, build_lead_field, with_potentials
-from tepi.inputs.checks import inspect
-from tepi.inputs.geometry import GivenHeart, read_heart, read_landmarks
-from tepi.inputs.placement import Placement, check_handedness, read_placement
+from tepi.forward.given_transfer import with_given_transfer
+from tepi.forward.lead_field import LeadField, build_lead_field
+from tepi.inputs.geometry import GivenHeart, read_heart
+from tepi.inputs.geometry_checks import check_position
+from tepi.inputs.placement import Placement, check_electrodes, read_placement, stated_site_mm
+from tepi.inputs.recording import read_beat
 from tepi.inputs.references import read_subject_references
 from tepi.inputs.sheet import Subject
 from tepi.inputs.transfer_matrix import read_transfer
 from tepi.parallel.backend import Backend
 from tepi.posterior import Posterior
-from tepi.results.assemble import assemble
+from tepi.results.provenance import provenance
+from tepi.results.result import Result
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 
-LEAST_LIKENESS = 0.3
 SHOWN_TORSO_VERTICES = 1500
 
 
-def signals(subject: Subject, settings: Settings) -> Beat:
-    found = inspect(subject, settings)
-    if found.problems or not found.beat:
-        raise InputError(" ".join(found.problems))
-    return found.beat
+@dataclass(frozen=True)
+class Anatomy:
+    given: GivenHeart
+    heart: Heart
 
 
-def anatomy(subject: Subject, settings: Settings) -> Heart:
+@dataclass(frozen=True)
+class Transfer:
+    placement: Placement
+    lead_field: LeadField
+
+
+def anatomy(subject: Subject, settings: Settings) -> Anatomy:
     given = read_heart(subject)
-    landmarks = read_landmarks(subject)
     with blaming(subject.heart[0]):
-        heart = build_heart(given.surface, settings.points, settings.anatomy, landmarks, given.fibres)
-    return replace(heart, notes=[*given.notes, *heart.notes])
+        heart = build_heart(given.surface, settings.points, settings.anatomy, given.landmarks, given.fibres)
+    return Anatomy(given, replace(heart, notes=[*given.notes, *heart.notes]))
 
 
-def transfer(subject: Subject, settings: Settings, heart: Heart) -> LeadField:
-    given = read_heart(subject)
-    placed = _placement(subject, heart, given)
-    check_handedness(subject, given.surface, placed.torso, heart.frame)
+def transfer(subject: Subject, settings: Settings, anatomy: Anatomy) -> Transfer:
+    given, heart = anatomy.given, anatomy.heart
+    placed = read_placement(subject, given.surface, heart.frame)
     electrodes = placed.electrodes
+    unchecked = check_position(subject, given.surface, placed.torso, heart.frame, electrodes)
+    matrix = read_transfer(subject, len(electrodes.names), len(given.vertices_mm))
     field = build_lead_field(
         heart, placed.torso, placed.lungs, electrodes.positions_mm, settings.forward, electrodes.on_heart
     )
-    notes = [*placed.notes, *field.notes]
+    notes = [*placed.notes, *unchecked, *field.notes]
     field = replace(field, notes=notes, assumed=placed.assumed, registration_error_mm=placed.registration_error_mm)
-    matrix = read_transfer(subject, len(electrodes.names), len(given.vertices_mm))
-    if matrix is None:
-        return field
-    theirs = potentials_for(heart, given.vertices_mm, matrix, given.is_volume, settings.forward)
-    ours = field.potentials - field.potentials.mean(axis=1, keepdims=True)
-    centred = theirs - theirs.mean(axis=1, keepdims=True)
-    likeness = np.corrcoef(ours.ravel(), centred.ravel())[0, 1]
-    if not abs(likeness) > LEAST_LIKENESS:
-        raise InputError(
-            f"{subject.transfer_matrix} is unlike what the geometry gives (r = {likeness:.2f}). Put its rows in the "
-            "electrodes' order and its columns in the vertices'. It must act on the transmembrane potential."
-        )
-    # Its unit and sign convention are unknown, and the gain is fitted anyway.
-    scale = np.sign(likeness) * ours.std() / centred.std()
-    field = replace(
-        field, notes=[*notes, f"The transfer matrix was given. It correlates {abs(likeness):.2f} with TEPI's."]
-    )
-    return with_potentials(heart, replace(field, assumed=False), scale * theirs, settings.forward)
+    if matrix is not None:
+        with blaming(subject.transfer_matrix):
+            field = with_given_transfer(heart, field, given.vertices_mm, matrix, given.is_volume, settings.forward)
+    return Transfer(placed, field)
 
 
-def model(subject: Subject, settings: Settings, heart: Heart, field: LeadField) -> Any:
-    """Build what the estimator shares among the recordings on one geometry, or return None if it has no such stage."""
-    estimator = estimator_for(settings)
-    if not estimator.has_model:
-        return None
-    placed = _placement(subject, heart, read_heart(subject))
-    return estimator.build_model(heart, field, placed.torso, placed.lungs, settings)
+def signals(subject: Subject, settings: Settings, anatomy: Anatomy, transfer: Transfer) -> Beat:
+    surface = anatomy.given.surface
+    # Recordings with different bad leads share a placement, so its electrodes are checked here.
+    check_electrodes(subject, surface, transfer.placement)
+    beat = read_beat(subject, transfer.placement, settings)
+    return replace(beat, pacing_site_mm=stated_site_mm(subject, surface, "pacing_site"))
+
+
+def model(settings: Settings, anatomy: Anatomy, transfer: Transfer) -> Any:
+    """Build what the estimator shares among the recordings on one geometry, which may be None."""
+    placed = transfer.placement
+    return estimator_for(settings).build_model(anatomy.heart, transfer.lead_field, placed.torso, placed.lungs, settings)
 
 
 def estimate(
-    settings: Settings, heart: Heart, field: LeadField, beat: Beat, shared: Any, backend: Backend
+    settings: Settings, anatomy: Anatomy, transfer: Transfer, signals: Beat, backend: Backend, model: Any = None
 ) -> Posterior:
-    """Fit the beat. `shared` is what `model` returned."""
-    return estimator_for(settings).fit(heart, field, beat, shared, settings, backend)
+    return estimator_for(settings).fit(anatomy.heart, transfer.lead_field, signals, model, settings, backend)
 
 
 def findings(
-    subject: Subject, settings: Settings, heart: Heart, field: LeadField, beat: Beat, posterior: Posterior
-) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Return the datasets and attributes of posterior.h5."""
-    given = read_heart(subject)
-    references = read_subject_references(subject, given.surface, heart.cloud.points_mm, settings)
-    found = estimator_for(settings).interpret(heart, field, beat, posterior, settings)
-    datasets, attributes = assemble(heart, field, beat, posterior, found, references)
-    torso = _placement(subject, heart, given).torso
-    if torso:
-        shown = torso.with_about(min(SHOWN_TORSO_VERTICES, len(torso.vertices_mm)))
+    subject: Subject,
+    settings: Settings,
+    anatomy: Anatomy,
+    transfer: Transfer,
+    signals: Beat,
+    estimate: Posterior,
+    checksums: dict[str, str],
+) -> Result:
+    """`checksums` are those of the subject's files, from before the first stage read any."""
+    heart, field, placed = anatomy.heart, transfer.lead_field, transfer.placement
+    notes: list[str] = []
+    references = read_subject_references(
+        subject, anatomy.given.surface, heart.cloud.points_mm, settings, placed.catheter_map, notes
+    )
+    found = estimator_for(settings).interpret(heart, field, signals, estimate, settings)
+    beat = replace(signals, notes=[*signals.notes, *notes])
+    datasets, attributes = assemble(heart, field, beat, estimate, found, references)
+    if placed.torso:
+        shown = placed.torso.with_about(min(SHOWN_TORSO_VERTICES, len(placed.torso.vertices_mm)))
         datasets |= {"torso/vertices_mm": shown.vertices_mm, "torso/faces": shown.faces}
-    return datasets, attributes | {
-        "subject": subject.subject,
+    attributes |= provenance(subject, checksums, heart.cloud.points_mm, anatomy.given.image_space)
+    attributes |= {
         "estimator": settings.estimator,
         "settings": settings.model_dump_json(),
-        "sheet_row": subject.model_dump_json(),
-        "input_checksums": json.dumps(subject.checksums()),
         "software_version": tepi.__version__,
     }
+    return Result(datasets, attributes)
 
 
-def _placement(subject: Subject, heart: Heart, given: GivenHeart) -> Placement:
-    """Recordings with different bad leads share it, so the check of each electrode is left to the signals stage."""
-    return read_placement(subject, given.surface, heart.frame, checked=False)
+def reconstruct(subject: Subject, settings: Settings, backend: Backend) -> Result:
+    """Run every stage in turn."""
+    checksums = subject.checksums()
+    own_anatomy = anatomy(subject, settings)
+    own_transfer = transfer(subject, settings, own_anatomy)
+    beat = signals(subject, settings, own_anatomy, own_transfer)
+    shared = model(settings, own_anatomy, own_transfer)
+    posterior = estimate(settings, own_anatomy, own_transfer, beat, backend, shared)
+    return findings(subject, settings, own_anatomy, own_transfer, beat, posterior, checksums)

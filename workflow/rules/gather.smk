@@ -1,14 +1,32 @@
 rule gather:
-    """The run's tables and page. When a target fails, the error handler writes them instead."""
+    """Write the run's tables and page. When a job fails, the error handler writes them instead."""
     localrule: True
     input:
-        lambda wildcards: wanted_markers(),
+        result_files,
     output:
-        report(PLAN.table, category="Results"),
-        *([report("report.html", category="Results")] if PLAN.sweep or PLAN.cells[""].findings.reports else []),
-    log:
-        "logs/gather.log",
+        [report(name, category="Results") for name in folder.tables_of(STUDY)],
+        touch(folder.GATHERED),
     params:
-        key=PLAN.key,
-    shell:
-        "{PYTHON:q} -P -m tepi.steps.gather > {log} 2>&1"
+        contents=table_contents,
+        study=lambda wildcards, output: STUDY.config,
+    log:
+        "logs/gather.tepi.log",
+    benchmark:
+        "logs/gather.tepi.tsv"
+    retries: 0
+    resources:
+        mem_mb=2000,
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/gather.py"
+
+
+for typed, path in targets_from_outside().items():
+
+    rule:
+        name:
+            typed
+        localrule: True
+        input:
+            path,

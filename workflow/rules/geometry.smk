@@ -1,40 +1,66 @@
-# Each job keeps its own log in logs/<rule>/. Snakemake would empty a declared log at every new attempt.
-
-
 rule anatomy:
-    """Ventricles, fibres, segments, the cloud and the fine grid."""
+    """Read and repair a heart, and find its ventricles, fibres, segments, cloud and grid."""
     localrule: True
+    input:
+        files=user_files("anatomy"),
+        records=folder.RECORDS_BEGIN,
     output:
-        ".work/anatomy/{key}.h5",
-    threads: threads_for
+        ".work/anatomy/{heart}.h5",
+    params:
+        **params_of("anatomy"),
+    log:
+        "logs/anatomy/{heart}.tepi.log",
+    benchmark:
+        "logs/anatomy/{heart}.tepi.tsv"
+    retries: 0
     resources:
-        **needs.requests("anatomy", PLAN),
-    shell:
-        RUN_STEP
+        **resources_of("anatomy"),
+    conda:
+        ENVIRONMENT
+    script:
+        STEP
 
 
 rule transfer:
-    """Lead fields and the transfer matrix."""
+    """Place the electrodes, and compute the lead fields and the transfer matrix."""
     localrule: True
     input:
-        upstream,
+        unpack(upstream("transfer")),
+        files=user_files("transfer"),
     output:
-        ".work/transfer/{key}.h5",
-    threads: threads_for
+        ".work/transfer/{electrodes}.h5",
+    params:
+        **params_of("transfer"),
+    log:
+        "logs/transfer/{electrodes}.tepi.log",
+    benchmark:
+        "logs/transfer/{electrodes}.tepi.tsv"
+    threads: threads_of("transfer")
+    retries: 0
     resources:
-        **needs.requests("transfer", PLAN),
-    shell:
-        RUN_STEP
+        **resources_of("transfer"),
+    conda:
+        ENVIRONMENT
+    script:
+        STEP
 
 
 rule model:
-    """What the whole-beat model knows of a geometry, and how errors in that geometry would show."""
+    """Build what an estimator shares among the recordings on one geometry."""
     input:
-        upstream,
+        unpack(upstream("model")),
     output:
-        ".work/model/{key}.h5",
-    threads: threads_for
+        ".work/model/{electrodes}.h5",
+    params:
+        **params_of("model"),
+    log:
+        "logs/model/{electrodes}.tepi.log",
+    benchmark:
+        "logs/model/{electrodes}.tepi.tsv"
+    threads: threads_of("model")
     resources:
-        **needs.requests("model", PLAN),
-    shell:
-        RUN_STEP
+        **resources_of("model"),
+    conda:
+        ENVIRONMENT
+    script:
+        STEP

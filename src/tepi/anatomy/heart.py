@@ -13,7 +13,7 @@ from tepi.anatomy.segments import layers, segments
 from tepi.anatomy.ventricles import Blood, Chambers, Frame, Ventricles, WallCoordinates
 from tepi.arrays import Array, unit
 from tepi.errors import InputError
-from tepi.settings import AnatomySettings
+from tepi.setting_groups import AnatomySettings
 from tepi.surface import Surface
 
 # Blood does not end at the valves. This share of the heart's length stands for the atria and arteries.

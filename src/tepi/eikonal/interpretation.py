@@ -5,11 +5,10 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 
 from tepi.anatomy.heart import Heart
-from tepi.arrays import Array
+from tepi.arrays import Array, correlation
 from tepi.eikonal.discrepancy import BASAL_HEIGHTS
 from tepi.eikonal.posterior import EikonalPosterior, Personalisation
 from tepi.eikonal.prior import wide_qrs_ms
-from tepi.evaluation.measures import correlation
 from tepi.posterior import Findings, ScarStatus
 from tepi.setting_groups import FindingSettings
 from tepi.signals.beat import Beat

@@ -1,23 +1,11 @@
 """The arithmetic of every measure, written once, on plain arrays."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import ndtri
 
-from tepi.arrays import Array, rms
+from tepi.arrays import Array
 
 NINETY_PERCENT_SDS = ndtri(0.95)
-
-
-def correlation(recorded_mv: Array, predicted_mv: Array) -> float:
-    """Return Pearson's correlation over all leads and samples together."""
-    return float(np.corrcoef(recorded_mv.ravel(), predicted_mv.ravel())[0, 1])
-
-
-def relative_error(recorded_mv: Array, predicted_mv: Array, axis: int | None = None) -> Any:
-    """Return the RMS error over the RMS of the recording."""
-    return rms(recorded_mv - predicted_mv, axis) / np.maximum(rms(recorded_mv, axis), 1e-12)
 
 
 def silent_as_last(activation_ms: Array) -> Array:

@@ -78,7 +78,7 @@ def _require_small(text: str) -> None:
     unclosed: list[tuple[str | None, int]] = []
     anchor_sizes: dict[str | None, int] = {}
     for event in yaml.parse(text, _Loader):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in unclosed):
                 raise InputError(f"line {line}: *{event.anchor} refers to itself. Write the values out.")

@@ -4,6 +4,8 @@ A matrix says what a unit action potential at each vertex records: w = −K ψ, 
 intracellular conductivity. Solving that for ψ gives all that the models need, such as what a scar takes away.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
@@ -11,12 +13,34 @@ from scipy.sparse.linalg import splu
 from tepi.anatomy.grid import cell_volumes_mm3
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
-from tepi.forward.lead_field import ACTION_POTENTIAL_MV
+from tepi.errors import InputError
+from tepi.forward.lead_field import ACTION_POTENTIAL_MV, LeadField, with_potentials
 from tepi.forward.shape_functions import face_areas, moving_least_squares
-from tepi.settings import ForwardSettings
+from tepi.setting_groups import ForwardSettings
 
 # A sliver of a cell would otherwise be infinitely stiff.
 LEAST_CELL_SHARE = 0.05
+LEAST_LIKENESS = 0.3
+
+
+def with_given_transfer(
+    heart: Heart, field: LeadField, vertices_mm: Array, transfer: Array, is_volume: bool, settings: ForwardSettings
+) -> LeadField:
+    """Replace the geometry's own lead fields with those of the matrix, unless the two are unlike."""
+    potentials = potentials_for(heart, vertices_mm, transfer, is_volume, settings)
+    ours = field.potentials - field.potentials.mean(axis=1, keepdims=True)
+    theirs = potentials - potentials.mean(axis=1, keepdims=True)
+    likeness = np.corrcoef(ours.ravel(), theirs.ravel())[0, 1]
+    if not abs(likeness) > LEAST_LIKENESS:
+        raise InputError(
+            f"the matrix is unlike what the geometry gives (r = {likeness:.2f}). Put its rows in the electrodes' "
+            "order and its columns in the vertices'. It must act on the transmembrane potential."
+        )
+    # Its unit and sign convention are unknown, and the gain is fitted anyway.
+    scale = np.sign(likeness) * ours.std() / theirs.std()
+    note = f"The transfer matrix was given. It correlates {abs(likeness):.2f} with TEPI's."
+    field = replace(field, notes=[*field.notes, note], assumed=False)
+    return with_potentials(heart, field, scale * potentials, settings)
 
 
 def potentials_for(

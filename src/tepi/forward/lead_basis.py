@@ -20,7 +20,7 @@ from tepi.forward.boundary_elements import Interface, lead_potentials
 from tepi.forward.lead_field import LeadField, conductor, dipole_lead_fields
 from tepi.forward.shape_functions import moving_least_squares
 from tepi.progress import progress
-from tepi.settings import ForwardSettings
+from tepi.setting_groups import ForwardSettings
 from tepi.surface import Surface
 
 BASIS_SIZE = 48

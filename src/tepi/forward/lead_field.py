@@ -14,7 +14,7 @@ from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
 from tepi.forward.boundary_elements import Interface, lead_potentials
 from tepi.forward.shape_functions import gradient_integrals, moving_least_squares
-from tepi.settings import ForwardSettings
+from tepi.setting_groups import ForwardSettings
 from tepi.surface import Surface
 
 ACTION_POTENTIAL_MV = 100.0

@@ -1,6 +1,6 @@
 """A CARTO map, brought into the heart's frame and into step."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +8,15 @@ import numpy as np
 from tepi.anatomy.registration import fitted_to, motion_between, moved
 from tepi.arrays import Array
 from tepi.errors import InputError
-from tepi.formats.carto import CartoPoints, read_carto_mesh, read_carto_points, read_map_signals
+from tepi.formats.carto import CartoPoints, read_carto_mesh, read_carto_points
 from tepi.formats.carto_files import carto_mesh_file
 from tepi.formats.numbers import parse_number
 from tepi.formats.points import read_points
 from tepi.formats.tables import plain, read_text
+from tepi.inputs.geometry import read_row_points
 from tepi.inputs.sheet import Subject
 from tepi.limits import MOST_CHANNELS
-from tepi.settings import SignalSettings
-from tepi.signals.catheter import Aligned, aligned
-from tepi.signals.preparation import FEWEST_LEADS
+from tepi.signals.leads import FEWEST_LEADS
 from tepi.surface import Surface
 
 MESH_SAMPLES, WORST_MEAN_MM, OUT_OF_CONTACT_MM = 400, 6.0, 10.0
@@ -57,17 +56,6 @@ def registered_map(subject: Subject, heart: Surface) -> RegisteredMap:
             "Give the sheet's registration a matrix or landmarks that bring them close."
         )
     return _thinned(found, subject.bad_leads) if len(points.numbers) > MOST_CHANNELS else found
-
-
-def aligned_map(subject: Subject, found: RegisteredMap | Surface, settings: SignalSettings) -> Aligned:
-    """Read the signals of a registered map's points. Given the heart's surface instead, register the map first."""
-    if isinstance(found, Surface):
-        found = registered_map(subject, found)
-    signals = read_map_signals(subject.signals[0], found.points.numbers, settings.alignment_lead)
-    result = aligned(found.points.names, signals)
-    adrift = np.flatnonzero(found.gaps_mm > OUT_OF_CONTACT_MM)
-    flagged = {int(row): f"{found.gaps_mm[row]:.0f} mm off the wall" for row in adrift} | result.recording.flagged
-    return replace(result, recording=replace(result.recording, flagged=flagged, notes=found.notes))
 
 
 def _chamber_mm(path: Path, points: CartoPoints) -> Array:
@@ -133,7 +121,7 @@ def _motion_by_landmarks(path: Path, subject: Subject) -> Array:
     in_map = read_points(path)
     targets_mm = {}
     if subject.landmarks:
-        in_heart = read_points(subject.landmarks, subject.length_unit)
+        in_heart = read_row_points(subject.landmarks, subject)
         targets_mm = dict(zip(map(plain, in_heart.names), in_heart.positions_mm))
     shared = [row for row, name in enumerate(in_map.names) if plain(name) in targets_mm]
     from_mm = in_map.positions_mm[shared]

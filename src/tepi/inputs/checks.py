@@ -9,13 +9,14 @@ from tepi.formats.points import read_points
 from tepi.formats.recordings import Recording
 from tepi.inputs.geometry import GivenHeart, read_heart, read_landmarks, read_organ
 from tepi.inputs.geometry_checks import check_geometry
-from tepi.inputs.placement import Placement, read_placement, stated_site_mm
+from tepi.inputs.placement import Placement, check_electrodes, read_placement, stated_site_mm
 from tepi.inputs.recording import prepare_recording, read_recording_of, read_signals
 from tepi.inputs.sheet import Subject
 from tepi.inputs.transfer_matrix import read_transfer
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 from tepi.signals.extraction import Extraction
+from tepi.surface import Surface
 
 T = TypeVar("T")
 # Rows that differ only in these columns have the same geometry.
@@ -87,7 +88,7 @@ def inspect(subject: Subject, settings: Settings, cache: dict[Any, Any] | None =
     site_mm = None
     if heart:
         found.remarks += heart.notes
-        found.placement = found.attempt_once(cache, _geometry_key(subject), read_placement, subject, heart.surface)
+        found.placement = found.attempt_once(cache, _geometry_key(subject), _checked_placement, subject, heart.surface)
         site_mm = found.attempt(stated_site_mm, subject, heart.surface, "pacing_site")
     if not heart or not found.placement:
         _inspect_apart(subject, found)
@@ -96,7 +97,7 @@ def inspect(subject: Subject, settings: Settings, cache: dict[Any, Any] | None =
     electrodes = found.placement.electrodes
     found.remarks += found.placement.notes
     found.attempt(read_transfer, subject, len(electrodes.names), len(heart.vertices_mm))
-    found.recording = found.attempt(read_recording_of, subject, heart.surface, electrodes, settings)
+    found.recording = found.attempt(read_recording_of, subject, found.placement, settings)
     if found.recording is None:
         return found
     prepared = found.attempt(prepare_recording, subject, found.recording, electrodes, settings)
@@ -108,6 +109,12 @@ def inspect(subject: Subject, settings: Settings, cache: dict[Any, Any] | None =
     found.remarks += [f"{name} is left out: {why}." for name, why in found.beat.left_out.items()]
     found.remarks += prepared.remarks
     return found
+
+
+def _checked_placement(subject: Subject, heart: Surface) -> Placement:
+    placement = read_placement(subject, heart)
+    check_electrodes(subject, heart, placement)
+    return placement
 
 
 def _inspect_apart(subject: Subject, found: Inspection) -> None:
@@ -134,5 +141,7 @@ def inspect_fully(subject: Subject, settings: Settings, cache: dict[Any, Any]) -
         return found
     remarks = found.attempt_once(cache, _geometry_key(subject), check_geometry, subject, heart, found.placement, cache)
     found.remarks += remarks or []
-    found.attempt(read_subject_references, subject, heart.surface, heart.surface.sample(5000)[0], settings)
+    catheter_map = found.placement.catheter_map if found.placement else None
+    points_mm = heart.surface.sample(5000)[0]
+    found.attempt(read_subject_references, subject, heart.surface, points_mm, settings, catheter_map, found.remarks)
     return found

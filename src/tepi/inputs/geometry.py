@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.assumed_wall import Landmarks
 from tepi.anatomy.from_labels import wall_from_labels
-from tepi.anatomy.mending import closed_surface
+from tepi.anatomy.repair import closed_surface
 from tepi.arrays import Array
 from tepi.errors import InputError, blaming, some
 from tepi.formats.geometry_files import is_image

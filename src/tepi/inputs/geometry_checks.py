@@ -14,7 +14,7 @@ from tepi.formats.tables import plain
 from tepi.inputs.geometry import GivenHeart, row_space
 from tepi.inputs.placement import Placement, refuse_mirrored
 from tepi.inputs.sheet import Subject
-from tepi.signals.preparation import Electrodes
+from tepi.signals.leads import Electrodes
 from tepi.surface import Surface
 
 # In nine chests the wall lay 24 to 52 mm under the front of the chest, and at least 20 mm farther from the back.

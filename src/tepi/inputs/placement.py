@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.body import STANDARD_ELECTRODES, BodyAxes, body_axes, fitted_torso, standard_electrodes_mm
 from tepi.anatomy.heart import find_ventricles
-from tepi.anatomy.mending import DECIMALS
+from tepi.anatomy.repair import DECIMALS
 from tepi.anatomy.ventricles import Frame
 from tepi.arrays import Array
 from tepi.errors import InputError, blaming, some
@@ -16,7 +16,7 @@ from tepi.formats.tables import plain
 from tepi.inputs.catheter_map import RegisteredMap, registered_map
 from tepi.inputs.geometry import read_body, read_landmarks, read_row_points
 from tepi.inputs.sheet import Subject
-from tepi.signals.preparation import Electrodes
+from tepi.signals.leads import Electrodes
 from tepi.surface import Surface
 
 FARTHEST_FROM_TORSO_MM, FARTHEST_FROM_HEART_MM, CLOSEST_PAIR_MM = 30.0, 15.0, 0.05
@@ -38,7 +38,7 @@ class Placement:
         return self.catheter_map.error_mm if self.catheter_map else None
 
 
-def read_placement(subject: Subject, heart: Surface, frame: Frame | None = None, checked: bool = True) -> Placement:
+def read_placement(subject: Subject, heart: Surface, frame: Frame | None = None) -> Placement:
     """`frame` is the heart's, if that is known already."""
     notes: list[str] = []
     torso, lungs = read_body(subject, heart, notes)
@@ -62,10 +62,7 @@ def read_placement(subject: Subject, heart: Surface, frame: Frame | None = None,
     if assumed:
         torso = fitted_torso(electrodes.positions_mm[~electrodes.on_heart], heart)
         notes.append("No torso was given, so one was assumed that passes through the electrodes.")
-    placement = Placement(electrodes, torso, lungs, assumed, notes)
-    if checked:
-        check_electrodes(subject, heart, placement)
-    return placement
+    return Placement(electrodes, torso, lungs, assumed, notes)
 
 
 def check_electrodes(subject: Subject, heart: Surface, placement: Placement) -> None:
@@ -104,11 +101,6 @@ def frame_of(subject: Subject, heart: Surface) -> Frame:
     with blaming(subject.heart[0]):
         _, ventricles, _ = find_ventricles(heart, landmarks)
     return ventricles.frame
-
-
-def check_handedness(subject: Subject, heart: Surface, torso: Surface | None, frame: Frame) -> None:
-    if subject.torso and torso:
-        refuse_mirrored(subject, body_axes(torso, heart, frame))
 
 
 def refuse_mirrored(subject: Subject, body: BodyAxes) -> None:

@@ -4,13 +4,13 @@ from dataclasses import fields, replace
 
 from tepi.errors import InputError, blaming
 from tepi.formats.recordings import Recording, Stated, read_recording
-from tepi.inputs.catheter_map import aligned_map
+from tepi.inputs.catheter_signals import aligned_map
+from tepi.inputs.placement import Placement
 from tepi.inputs.sheet import Subject
 from tepi.settings import Settings
 from tepi.signals.beat import Beat
 from tepi.signals.joining import joined
 from tepi.signals.preparation import Electrodes, Marks, Preparation, prepare
-from tepi.surface import Surface
 
 
 def read_signals(subject: Subject, electrode_count: int | None) -> Recording:
@@ -27,10 +27,10 @@ def read_signals(subject: Subject, electrode_count: int | None) -> Recording:
         return joined(recordings, electrode_count or 0)
 
 
-def read_recording_of(subject: Subject, heart: Surface, electrodes: Electrodes, settings: Settings) -> Recording:
-    if subject.catheter_map:
-        return aligned_map(subject, heart, settings.signals).recording
-    return read_signals(subject, len(electrodes.names))
+def read_recording_of(subject: Subject, placement: Placement, settings: Settings) -> Recording:
+    if placement.catheter_map:
+        return aligned_map(subject, placement.catheter_map, settings.signals).recording
+    return read_signals(subject, len(placement.electrodes.names))
 
 
 def prepare_recording(
@@ -43,6 +43,6 @@ def prepare_recording(
     return replace(found, beat=replace(found.beat, rhythm=subject.rhythm))
 
 
-def read_beat(subject: Subject, heart: Surface, electrodes: Electrodes, settings: Settings) -> Beat:
-    recording = read_recording_of(subject, heart, electrodes, settings)
-    return prepare_recording(subject, recording, electrodes, settings).beat
+def read_beat(subject: Subject, placement: Placement, settings: Settings) -> Beat:
+    recording = read_recording_of(subject, placement, settings)
+    return prepare_recording(subject, recording, placement.electrodes, settings).beat

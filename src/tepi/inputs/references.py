@@ -10,10 +10,12 @@ from tepi.errors import InputError, some
 from tepi.evaluation.comparison import References
 from tepi.formats.geometry_files import is_image
 from tepi.formats.images import Image, read_image
+from tepi.formats.mesh import Mesh
 from tepi.formats.meshes import read_mesh
 from tepi.formats.points import read_placed_values
 from tepi.formats.spaces import in_space, stated_space
-from tepi.inputs.catheter_map import RegisteredMap, aligned_map, registered_map
+from tepi.inputs.catheter_map import RegisteredMap
+from tepi.inputs.catheter_signals import aligned_map
 from tepi.inputs.geometry import mm_per_unit, row_space
 from tepi.inputs.placement import FARTHEST_FROM_HEART_MM, stated_site_mm
 from tepi.inputs.sheet import Subject
@@ -38,12 +40,12 @@ def read_subject_references(
 ) -> References:
     """The scar is sampled at `points_mm`. A catheter map supplies the measured maps that the sheet does not.
 
-    The map is registered here unless it is given. What had to be assumed is added to `notes`.
+    What had to be assumed is added to `notes`.
     """
     voltage = _measured(subject.reference_voltage, "bipolar_mv", subject, heart)
     activation = _measured(subject.reference_activation, "activation_ms", subject, heart)
-    if subject.catheter_map:
-        found = catheter_map or registered_map(subject, heart)
+    if catheter_map:
+        found = catheter_map
         beats = aligned_map(subject, found, settings.signals)
         kept = ~np.isin(np.arange(len(found.positions_mm)), list(beats.recording.flagged))
 
@@ -58,6 +60,7 @@ def read_subject_references(
         scar = scar_at(subject, subject.reference_scar, heart, points_mm, [] if notes is None else notes)
     return References(
         scar=scar,
+        scar_samples=_scar_samples(subject, points_mm),
         voltage=voltage,
         activation=activation,
         pacing_site_mm=stated_site_mm(subject, heart, "reference_pacing_site"),
@@ -85,16 +88,34 @@ def scar_at(subject: Subject, path: Path, heart: Surface, points_mm: Array, note
         labels = _on_the_wall(subject, path, image, np.isin(image.labels, scar_labels), heart, notes).at(points_mm)
         return np.isin(labels, scar_labels)
     mesh = read_mesh(path)
+    places_mm, labels = _placed_labels(subject, path, mesh)
+    gaps_mm, nearest = KDTree(places_mm).query(points_mm)
+    if np.median(gaps_mm) > FARTHEST_FROM_HEART_MM:
+        raise InputError(f"{path} does not overlap the wall. Give it in the heart's frame and unit.")
+    return np.isin(labels[nearest], _scar_labels(subject, path, np.unique(labels), notes))
+
+
+def _scar_samples(subject: Subject, points_mm: Array) -> PlacedValues | None:
+    """Return the reference scar's own points and mask, if it is given as bare points of the wall."""
+    path = subject.reference_scar
+    if not path or is_image(path):
+        return None
+    mesh = read_mesh(path)
+    if any(kind != "vertex" for kind, _ in mesh.cells):
+        return None
+    places_mm, labels = _placed_labels(subject, path, mesh)
+    if KDTree(points_mm).query(places_mm)[0].max() > FARTHEST_FROM_HEART_MM:
+        return None
+    return places_mm, np.isin(labels, _scar_labels(subject, path, np.unique(labels), []))
+
+
+def _placed_labels(subject: Subject, path: Path, mesh: Mesh) -> PlacedValues:
     scalars = [name for name, values in mesh.data.items() if values.size == len(values) and "gmsh" not in name]
     names = [name for name in SCAR_NAMES if name in scalars][:1] or scalars
     if len(names) != 1:
         raise InputError(f"{path} has {len(names)} arrays of labels ({some(names)}). Name the scar's 'scar'.")
     places_mm = in_space(mesh.places_of(names[0]) * mm_per_unit(mesh, subject), stated_space(path), row_space(subject))
-    gaps_mm, nearest = KDTree(places_mm).query(points_mm)
-    if np.median(gaps_mm) > FARTHEST_FROM_HEART_MM:
-        raise InputError(f"{path} does not overlap the wall. Give it in the heart's frame and unit.")
-    labels = mesh.data[names[0]].ravel()
-    return np.isin(labels[nearest], _scar_labels(subject, path, np.unique(labels), notes))
+    return places_mm, mesh.data[names[0]].ravel()
 
 
 def _scar_labels(subject: Subject, path: Path, values: Array, notes: list[str]) -> list[float]:

@@ -4,9 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
-from tepi.arrays import Array
+from tepi.arrays import Array, correlation
 from tepi.errors import EstimationError
-from tepi.evaluation.measures import correlation
 from tepi.kalman.action_potential import Plateaus, activation_sd_ms, find_plateaus
 from tepi.kalman.clustered_scar import find_scar
 from tepi.kalman.posterior import KalmanPosterior

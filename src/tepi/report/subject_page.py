@@ -48,8 +48,6 @@ def figures_for(result: Result, wall: Callable[[], WallVolume] | None = None) ->
 
 def write_subject_page(folder: Path, result: Result) -> Path:
     """Write report.html and its figures, and return the page's path."""
-    if isinstance(result, dict):
-        result = Result({}, result)
     wall = cache(partial(wall_volume, result))
     figures = {name: (SUBJECT_FIGURES[name], draw) for name, draw in figures_for(result, wall).items()}
     segments = infarcted_segments(result["segment"], result["volume_ml"], result["scar"])

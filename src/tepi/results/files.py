@@ -64,10 +64,6 @@ def write_result(path: Path, result: Result) -> None:
                 file.create_dataset(name, data=values)
 
 
-def write_posterior(path: Path, datasets: dict[str, Any], attributes: dict[str, Any]) -> None:
-    write_result(path, Result(datasets, attributes))
-
-
 def write_summary(path: Path, result: Result) -> None:
     """Write the result without its time series, draws and surfaces."""
     light = {name: values for name, values in result.datasets.items() if not name.startswith(BULKY)}

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 def provenance(
     subject: "Subject", checksums: dict[str, str], points_mm: Array | None = None, image_space: str | None = None
-) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Return the datasets and attributes that say what a result was made from.
+) -> dict[str, Any]:
+    """Return the attributes that say what a result was made from.
 
     `checksums` must be labelled by column, as `Subject.checksums` labels them, and not by file name. The wall's
     points, and the frame (RAS or LPS) in which images are known to line up with them, let an export place the scar.
@@ -34,7 +34,7 @@ def provenance(
             image_space = space_that_fits(image, labels, points_mm) or image_space
     if image_space:
         attributes["image_space"] = image_space
-    return {}, attributes
+    return attributes
 
 
 def _holds_path(cell: Any) -> bool:

@@ -8,10 +8,7 @@ from tepi.arrays import Array
 from tepi.errors import InputError, some
 from tepi.formats.recordings import Recording
 from tepi.signals import standard_leads
-from tepi.signals.joining import joined
-from tepi.signals.standard_leads import LIMB_LEADS, LIMB_SUMS, LIMBS, UNUSED_LEADS, lead_key, standard_keys
-
-__all__ = ["LIMB_LEADS", "Matching", "Source", "in_electrode_order", "joined", "match_channels"]
+from tepi.signals.standard_leads import LIMB_SUMS, LIMBS, UNUSED_LEADS, lead_key, standard_keys
 
 
 @dataclass(frozen=True)
@@ -81,15 +78,6 @@ def match_channels(
         else:
             matching.sources[row] = sources[key]
     return matching
-
-
-def in_electrode_order(
-    recording: Recording, electrodes: list[str], bad_leads: list[str]
-) -> tuple[Array, Array, dict[str, str]]:
-    """Return the usable leads' signals, their rows in the electrode table, and why the others are left out."""
-    matching = match_channels(recording, electrodes, bad_leads)
-    signals_mv = np.column_stack([source.read(recording.signals_mv) for source in matching.sources.values()])
-    return signals_mv, np.array(list(matching.sources)), matching.left_out
 
 
 def _channel_keys(recording: Recording, electrode_keys: list[str]) -> tuple[list[str], bool]:

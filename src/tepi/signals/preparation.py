@@ -8,7 +8,7 @@ from scipy import ndimage
 from tepi.arrays import Array
 from tepi.errors import InputError
 from tepi.formats.recordings import Recording
-from tepi.settings import SignalSettings
+from tepi.setting_groups import SignalSettings
 from tepi.signals import quality
 from tepi.signals.beat import Beat, against_average
 from tepi.signals.cables import check_cables, standard_qrs_mv

@@ -6,8 +6,6 @@ import math
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from tepi.errors import InputError, blaming
 from tepi.estimators import estimator_for
 from tepi.formats.yaml_files import read_settings_file
@@ -16,25 +14,6 @@ from tepi.settings import Settings, flattened, resolve_settings
 # Withheld leads are how a sweep tells its cells apart without a known answer.
 SWEEP_DEFAULTS = {"signals.withheld_share": 0.2}
 MOST_CELLS, LONGEST_NAME = 10_000, 120
-
-
-class Sweep(BaseModel):
-    axes: dict[str, list[Any]]
-    """Each setting's values. Numbers are in rising order."""
-    keep_posteriors: bool = False
-    references: Path | None = None
-
-    def values_in(self, settings: Settings) -> dict[str, Any]:
-        flat = flattened(settings.model_dump())
-        return {name: flat[name] for name in self.axes}
-
-    def edges_at(self, settings: Settings) -> list[str]:
-        """The settings that could be better beyond the grid's end."""
-        return [
-            name
-            for name, value in self.values_in(settings).items()
-            if name != "seed" and _is_scale(values := self.axes[name]) and value in (values[0], values[-1])
-        ]
 
 
 def read_grid(path: Path, changes: dict[str, Any]) -> tuple[dict[str, list[Any]], dict[str, Settings]]:

@@ -7,10 +7,9 @@ import numpy as np
 
 from tepi.anatomy.heart import Heart
 from tepi.anatomy.ventricles import RV_FREE_WALL
-from tepi.arrays import Array
+from tepi.arrays import Array, correlation, relative_error
 from tepi.evaluation import regions
 from tepi.evaluation.comparison import References, compare
-from tepi.evaluation.measures import correlation, relative_error
 from tepi.forward.lead_field import LeadField
 from tepi.forward.observability import observability
 from tepi.posterior import Findings, Posterior

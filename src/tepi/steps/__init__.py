@@ -1,1 +1,0 @@
-"""One small function per workflow rule."""
