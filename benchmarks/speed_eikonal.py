@@ -10,8 +10,7 @@ from threadpoolctl import threadpool_limits
 from tepi.anatomy.heart import build_heart
 from tepi.eikonal import kernels as kernel
 from tepi.eikonal.model import EikonalModel, fall, rise
-from tepi.eikonal.prior import Prior
-from tepi.eikonal.proposals import drawn
+from tepi.eikonal.prior import Hypothesis, Prior
 from tepi.eikonal.wall_model import build_wall_model
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import build_lead_field
@@ -63,10 +62,12 @@ def main():
     field = build_lead_field(heart, torso, [], body.body_electrodes_mm(torso, LEADS), SETTINGS.forward)
     none = np.zeros(LEADS, bool)
     beat = Beat(np.zeros((SAMPLES, LEADS)), np.arange(LEADS), [], none, none, none, 1, 0, Timing(30, 120, 330))
-    prior = Prior(heart, build_wall_model(heart, 1), beat, 0)
+    prior = Prior(heart, build_wall_model(heart), beat, 0)
     rng = np.random.default_rng(0)
     model = EikonalModel(prior, LeadBasis(field.potentials, np.eye(LEADS)[None]), SETTINGS.forward, 1)
-    candidates = [drawn(prior, "sinus", rng) for _ in range(BEATS)]
+    typical = prior.typical(Hypothesis("sinus"))
+    sequence = typical.values["stimulus"]
+    candidates = [typical.changed(stimulus=sequence * rng.lognormal(0, 0.2, len(sequence))) for _ in range(BEATS)]
     sources = model.sources(candidates[0].values)
     with threadpool_limits(1):
         fast, fast_s = timed(

@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 from tepi.eikonal import kernels as kernel
 from tepi.eikonal import proposals, scar
 from tepi.eikonal.model import EikonalModel, fall, rise
-from tepi.eikonal.prior import Parameters
+from tepi.eikonal.prior import Hypothesis, Parameters
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.tangents import binned_products
 from tepi.eikonal.wall_model import build_wall_model
@@ -31,12 +31,20 @@ def problem(heart, body_field, leads):
     signals_mv = np.random.default_rng(0).normal(0, 0.2, (SAMPLES, count))
     none = np.zeros(count, bool)
     beat = Beat(signals_mv, np.arange(count), [], none, none, np.full(count, 0.2), 1, 0, Timing(30, 120, 330))
-    return Problem(heart, build_wall_model(heart, 0.3), leads, body_field, beat, Settings(), 0, 0.1)
+    return Problem(heart, build_wall_model(heart), leads, body_field, beat, Settings()).with_error(0.1)
+
+
+def drawn(prior, rhythm, rng):
+    hypothesis = Hypothesis(rhythm, rng.choice(prior.heart.grid.points_mm) if rhythm == "paced" else None)
+    gaussian = prior.of(hypothesis)
+    values = gaussian.values(rng.normal(0, 0.5, len(gaussian.sd)))
+    return Parameters(hypothesis, values | {"gain": np.zeros(1)})
 
 
 def scarred(problem, rhythm, seed):
     rng = np.random.default_rng(seed)
-    return proposals.with_added_scars(problem.prior, proposals.drawn(problem.prior, rhythm, rng), rng)[0]
+    place_mm = rng.choice(proposals.scar_places_mm(problem.prior, 12))
+    return proposals.with_scar_at(problem.prior, drawn(problem.prior, rhythm, rng), place_mm)
 
 
 @pytest.mark.parametrize("seed, rhythm", [(0, "sinus"), (1, "lbbb"), (2, "rbbb"), (3, "paced")])
@@ -56,7 +64,8 @@ def test_arrival_times_equal_scipys_shortest_paths(problem, rhythm, seed):
 
 def test_signals_equal_the_transfer_matrix_applied_to_every_action_potential(problem, heart, body_field, leads):
     settings, parameters = Settings().forward, scarred(problem, "sinus", 1)
-    parameters = parameters.changed(helix=np.zeros(4), anisotropy=np.zeros(1), strength=np.zeros(4))
+    plain = "helix", "anisotropy", "strength", "plateau"
+    parameters = parameters.changed(**{name: 0 * parameters.values[name] for name in plain})
     model = EikonalModel(problem.prior, leads, settings, 1.0)
     wave, time_ms, shape = model.simulate([parameters])[0], np.arange(SAMPLES)[:, None], parameters.values["shape"]
     potential = rise(time_ms - wave.times_ms[0], shape) - fall(time_ms - wave.times_ms[1], shape)
@@ -81,7 +90,7 @@ def test_derivatives_match_finite_differences(problem, rhythm, rng):
         step[place] = 0.005 * rng.normal(size=place.stop - place.start)
         expected = (residual(-step) - residual(step)) / 2
         # Paths switch within any finite step, most of all at the edge of a scar or an onset site.
-        limit = 0.25 if name in ("scars", "sites", "reach") else 0.08
+        limit = 0.25 if name in ("scars", "stimulus", "reach") else 0.08
         assert np.linalg.norm(jacobian @ step - expected) < limit * np.linalg.norm(expected), name
 
 
@@ -89,7 +98,7 @@ def test_a_bundle_branch_block_delays_its_own_ventricle(problem, heart, rng):
     in_rv = heart.grid.segment > 17
 
     def rv_lag_ms(rhythm):
-        waves = problem.model.simulate([proposals.drawn(problem.prior, rhythm, rng) for _ in range(10)])
+        waves = problem.model.simulate([drawn(problem.prior, rhythm, rng) for _ in range(10)])
         return np.mean([wave.times_ms[0, in_rv].mean() - wave.times_ms[0, ~in_rv].mean() for wave in waves])
 
     assert rv_lag_ms("lbbb") < -10

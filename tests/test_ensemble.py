@@ -57,7 +57,7 @@ def test_scar_is_found_where_it_is_and_only_there(folder):
     for subject in ("healthy", "paced"):
         assert scores(folder, subject)["false_scar"] == 0
         assert scores(folder, subject)["r"] > max(0.85, scores(folder, subject)["r_unfitted"] + 0.1)
-    assert scores(folder, "healthy")["called"] == 1
+        assert scores(folder, subject)["called"] == 1
 
 
 def test_a_paced_beat_is_named_and_placed(folder):

@@ -112,7 +112,7 @@ def test_a_sheet_keeps_names_as_text_and_passes_other_columns_through(tmp_path):
         (f"{HEADER}\na\th\te\ts\nA\th\te\ts", "appears twice"),
         (f"{HEADER}\tbad_lead\na\th\te\ts\t3", "Did you mean 'bad_leads'"),
         (f"{HEADER}\trhythm\tpacing_site\na\th\te\ts\tsinus\t1 2 3", "contradicts"),
-        (f"{HEADER}\na\th\t\ts", "line 2: electrodes is empty"),
+        (f"{HEADER}\na\t\te\ts", "line 2: heart is empty"),
     ],
 )
 def test_a_doubtful_sheet_is_refused(tmp_path, text, complaint):

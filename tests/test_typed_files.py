@@ -203,7 +203,7 @@ def test_every_problem_of_every_row_is_listed(tmp_path):
     rows = ["subject,heart,torso,signals,rhythm,end_ms", "../a,,t,s,fast,soon", "B,h,t,s,,", "b,h,,s,,", "C,h,t,s,,"]
     subjects, problems = read_rows(written(tmp_path, "\n".join(rows)))
     assert [subject.subject for subject in subjects] == ["B", "C"]
-    causes = ["heart is empty", "cannot name", "end_ms is", "rhythm is", "electrodes is empty", "appears twice"]
+    causes = ["cannot name", "end_ms is", "rhythm is", "heart is empty", "appears twice"]
     assert all(cause in problem for cause, problem in zip(causes, problems, strict=True))
 
 

@@ -96,7 +96,14 @@ def test_the_wheel_plans_a_run_with_no_checkout(phantoms, tmp_path):
     assert re.search(r"estimate +3", done.stdout + done.stderr)
     assert not (tmp_path / "out").exists()
     carried = ["bundled/slurm/gpu/config.yaml", "bundled/profiles/default/config.yaml", "bundled/envs/cpu.yaml"]
-    carried += ["eikonal/kernels.cu", "signals/cables.json", "report/pages/viewer.js", "py.typed"]
+    carried += [
+        "eikonal/kernels.cu",
+        "signals/cables.json",
+        "eikonal/healthy_ecg.json",
+        "eikonal/verdict.json",
+        "report/pages/viewer.js",
+        "py.typed",
+    ]
     assert [name for name in carried if not (site / "tepi" / name).exists()] == []
 
 

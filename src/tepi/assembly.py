@@ -60,8 +60,8 @@ def _leads(lead_field: LeadField, beat: Beat, posterior: Posterior, found: Findi
         "withheld": beat.withheld,
         "noise_mv": beat.noise_mv,
         "recorded_mv": beat.signals_mv.astype(np.float32),
-        "predicted_mv": posterior.predicted_mv.astype(np.float32),
-        "misfit": relative_error(beat.signals_mv, posterior.predicted_mv, axis=0),
+        "predicted_mv": posterior.shown_mv.astype(np.float32),
+        "misfit": relative_error(beat.signals_mv, posterior.shown_mv, axis=0),
     }
     by_lead |= found.more_by_lead
     ordered = {f"leads/{name}": values[..., np.argsort(beat.leads)] for name, values in by_lead.items()}
@@ -113,7 +113,7 @@ def _attributes(heart: Heart, beat: Beat, posterior: Posterior, found: Findings)
         "gain": posterior.gain,
         "innovation_log_likelihood": posterior.innovations.log_likelihood,
         "normalised_innovation": posterior.innovations.normalised,
-        "fit_correlation": correlation(beat.used_mv, posterior.predicted_mv[:, ~beat.withheld]),
+        "fit_correlation": correlation(beat.used_mv, posterior.shown_mv[:, ~beat.withheld]),
     }
     if beat.withheld.any():
         recorded_mv = beat.signals_mv[:, beat.withheld]

@@ -44,7 +44,7 @@ class Transfer:
 
 def anatomy(subject: Subject, settings: Settings) -> Anatomy:
     given = read_heart(subject)
-    with blaming(subject.heart[0]):
+    with blaming(subject.heart_name):
         heart = build_heart(given.surface, settings.points, settings.anatomy, given.landmarks, given.fibres)
     return Anatomy(given, replace(heart, notes=[*given.notes, *heart.notes]))
 

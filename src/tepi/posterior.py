@@ -35,6 +35,11 @@ class Posterior:
     """Recorded over modelled amplitude."""
     innovations: Innovations
 
+    @property
+    def shown_mv(self) -> Array:
+        """The signals by which a reader should judge the fit."""
+        return self.predicted_mv
+
 
 @dataclass(frozen=True)
 class Findings:

@@ -13,6 +13,7 @@ SHEET = """\
 # One row per recording. Cells are separated by tabs, and paths are relative to this file.
 # subject: a name of your own. It becomes a folder.
 # heart: the wall as a mesh or a NIfTI segmentation, or its epicardium and endocardia separated by |
+#   With a standard ECG alone, leave it empty too: an average adult's anatomy is then assumed.
 # torso: the body surface. Leave it empty for electrograms or if you have none.
 # electrodes: a table with the columns name x y z. Leave it empty for a standard ECG or a CARTO map.
 # signals: a table with a column time_ms and one for each electrode; or a MATLAB WFDB EDF DICOM XML NumPy or HDF5 file.

@@ -10,9 +10,7 @@ from tepi.anatomy.cloud import farthest_points
 from tepi.arrays import Array
 from tepi.signals.beat import Beat
 
-# The number of channels and the size of the lead basis, at each of the three levels of the search.
-BODY_SIZES = (16, 16), (16, 32), (16, 48)
-ELECTROGRAM_SIZES = (32, 32), (48, 48), (64, 64)
+BODY_CHANNELS, ELECTROGRAM_CHANNELS = 16, 48
 
 
 @dataclass(frozen=True)
@@ -23,10 +21,9 @@ class Channels:
     """Leads in use × channels."""
     reach: Array | None
     """On the body, each channel's share of the heart's field."""
-    basis_size: int
 
 
-def channels_for(beat: Beat, electrodes_mm: Array, stated: Array, level: int) -> list[Channels]:
+def channels_for(beat: Beat, electrodes_mm: Array, stated: Array) -> list[Channels]:
     """Choose the channels of each kind of lead.
 
     The arguments are for the leads in use, and `stated` is basis × leads.
@@ -34,13 +31,12 @@ def channels_for(beat: Beat, electrodes_mm: Array, stated: Array, level: int) ->
     found = []
     for on_heart in np.unique(beat.used_on_heart).tolist():
         own = beat.used_on_heart == on_heart
-        count, basis_size = (ELECTROGRAM_SIZES if on_heart else BODY_SIZES)[level]
         reach = None
         if on_heart:
-            weights = _electrogram_channels(electrodes_mm[own], count)
+            weights = _electrogram_channels(electrodes_mm[own], ELECTROGRAM_CHANNELS)
         else:
-            weights, reach = _body_channels(stated[:, own], count)
-        found.append(Channels(np.eye(len(own))[:, own] @ weights, reach, basis_size))
+            weights, reach = _body_channels(stated[:, own], BODY_CHANNELS)
+        found.append(Channels(np.eye(len(own))[:, own] @ weights, reach))
     # Where plain sizes are compared, neither kind may drown the other.
     sizes = [np.linalg.norm(beat.used_mv @ kind.weights) for kind in found]
     return [replace(kind, weights=kind.weights * (sizes[0] / size)) for kind, size in zip(found, sizes)]

@@ -1,28 +1,39 @@
 """Joint draws of activation, recovery and scar on the cloud, from the peaks that the search found."""
 
+from dataclasses import fields
+
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
 from tepi.eikonal import scar
 from tepi.eikonal.kernels import AMPLITUDE, RECOVERY, SHARE, SHORTEST_PLATEAU_MS
+from tepi.eikonal.model import half_repolarised_ms
 from tepi.eikonal.posterior import Draws
 from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem
+from tepi.eikonal.refinement import Fit
 
 # A peak's own curvature understates the uncertainty, because the model's errors are not quite those of the likelihood.
 WIDENING = 1.25
 SCAR_WIDENING = 1.5
 DEAD_BELOW_SHARE = 0.2
-# Every fit shares an error in a scar's size, since its border is faint. Dense electrograms (True) see it best.
-VOLUME_LOG_SD = {False: 0.3, True: 0.15}
-DENSE_ELECTROGRAMS = 48
-USUAL_SHARE = 0.13
-USUAL_LOG_SD = 0.5
-# The parameters visited already differ by the rest of that error.
-UNSHOWN_VARIANCE_SHARE = 0.3
+# Every fit shares an error in a scar's size, since its border is faint, and the fields take up part of its effect.
+# calibration/verdict.py measures what is left of that bias.
+LOG_VOLUME_ERROR, LOG_VOLUME_SD = 0.15, 0.2
+
+
+def mixed_draws(problem: Problem, fits: list[Fit], counts: Array, rng: np.random.Generator) -> Draws:
+    """Make this many draws near each fit, and return them in random order."""
+    cells = cell_means(problem.prior.heart)
+    parts = [
+        draws_near(problem, fit.parameters, linalg.inv(linalg.cholesky(fit.hessian)), cells, count, rng)
+        for fit, count in zip(fits, counts)
+    ]
+    order = rng.permutation(counts.sum())
+    return Draws(*(np.vstack([getattr(part, field.name) for part in parts])[order] for field in fields(Draws)))
 
 
 def draws_near(
@@ -55,18 +66,20 @@ def draws_near(
     recovery_ms = np.maximum(
         wave.fields[RECOVERY] + parameters.values["coupling"] * time_ms, time_ms + SHORTEST_PLATEAU_MS
     )
+    recovery_ms = recovery_ms + half_repolarised_ms(parameters.values["shape"])
     inside_mm = np.full((count, len(time_ms)), scar.NEGLIGIBLE_MM, np.float32)
     share = np.ones_like(inside_mm)
     scar_steps = changes(SCAR_WIDENING)[slices["scars"]]
-    scar_steps[scar.RADIUS :: len(scar.PRIOR)] += _log_volume_errors(problem, parameters, count, rng) / 2
+    scar_steps[scar.RADIUS :: len(scar.PRIOR)] += rng.normal(LOG_VOLUME_ERROR, LOG_VOLUME_SD, count) / 2
     for draw, step in enumerate(scar_steps.T):
         for effect in model.scar_effects(parameters.changed(scars=parameters.values["scars"] + step)):
             inside_mm[draw, effect.nodes] = np.maximum(inside_mm[draw, effect.nodes], effect.inside_mm[0])
             share[draw, effect.nodes] *= 1 + effect.share[0]
     dead = share @ cells.T < DEAD_BELOW_SHARE
-    first = wave.times_ms[0].argmin()
-    sites_mm = parameters.values["sites"].reshape(-1, 4)[:, :3]
-    site = slices["sites"].start + 4 * np.linalg.norm(sites_mm - model.nodes_mm[first], axis=1).argmin()
+    if parameters.hypothesis.rhythm == "paced":
+        origin_mm = model.nodes_mm[wave.times_ms[0].argmin()] + steps[slices["stimulus"]].T
+    else:
+        origin_mm = model.nodes_mm[(time_ms[:, None] + delay_ms).argmin(axis=0)]
     return Draws(
         activation_ms=living @ time_ms + (living @ delay_ms).T,
         recovery_ms=(living @ (recovery_ms[:, None] + later_ms)).T,
@@ -74,20 +87,8 @@ def draws_near(
         scar=(np.clip(inside_mm, -2, 2) @ cells.T > 0) | dead,
         dead=dead,
         electrode_activation_ms=(problem.local.operator @ (wave.times_ms[0][:, None] + delay_ms)).T,
-        origin_mm=model.nodes_mm[first] + steps[site : site + 3].T,
+        origin_mm=origin_mm,
     )
-
-
-def _log_volume_errors(problem: Problem, parameters: Parameters, count: int, rng: np.random.Generator) -> Array:
-    """Draw errors of size, as scars × draws.
-
-    A fitted size is one uncertain measurement, to be weighed against the sizes that scars have.
-    """
-    shares = problem.model.scar_shares(parameters)[:, None]
-    trust = 1 / (1 + (VOLUME_LOG_SD[len(problem.local.time_ms) >= DENSE_ELECTROGRAMS] / USUAL_LOG_SD) ** 2)
-    shortfall = np.clip(np.log(USUAL_SHARE / (shares.sum() + 1e-6)), -1, 1)
-    missing_sd = USUAL_LOG_SD * np.sqrt((1 - trust) * UNSHOWN_VARIANCE_SHARE)
-    return (1 - trust) * shortfall + missing_sd * rng.normal(size=(len(shares), count))
 
 
 def cell_means(heart: Heart) -> sparse.csr_array:

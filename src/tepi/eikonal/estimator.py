@@ -33,7 +33,7 @@ class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
 
     def cost(self, settings: EikonalSettings, ranks: int = 1) -> Cost:
         search = settings.ensemble
-        search_s = cost.grid_nodes(settings) / USUAL_GRID_NODES * search.rounds * (11 + 3 * search.searches)
+        search_s = cost.grid_nodes(settings) / USUAL_GRID_NODES * (4 + 2 * search.rounds + 3 * search.searches)
         draws_mb = 24e-6 * settings.points * search.draws
         return Cost(
             core_s=search_s + cost.reduced_rank_core_s(settings, settings.filter.rank),

@@ -8,7 +8,6 @@ from tepi.anatomy.heart import Heart
 from tepi.arrays import Array, correlation
 from tepi.eikonal.discrepancy import BASAL_HEIGHTS
 from tepi.eikonal.posterior import EikonalPosterior, Personalisation
-from tepi.eikonal.prior import wide_qrs_ms
 from tepi.posterior import Findings, ScarStatus
 from tepi.setting_groups import FindingSettings
 from tepi.signals.beat import Beat
@@ -16,7 +15,8 @@ from tepi.signals.beat import Beat
 SURE = 0.9
 LEAST_FIT = {False: 0.9, True: 0.75}
 """Correlation with the recording, on the body and on the heart, below which nothing is said of scar."""
-MOST_TEMPERING = 12.0
+MOST_DOUBT = 12.0
+FEW_LEADS = "so few leads are judged only as an adult's whole ECG, in sinus rhythm, with no torso given"
 # Ruling scar out takes more leads than finding a plain one does.
 FEWEST_LEADS_TO_RULE_OUT = 12
 # Every fit shares the error of the heart's stated place.
@@ -54,8 +54,7 @@ def interpret_draws(
     origin_mm = _medoid(draws.origin_mm)
     radius_mm = np.quantile(np.linalg.norm(draws.origin_mm - origin_mm, axis=1), 0.9)
     low_ml, high_ml = np.full(2, np.nan) if reason else np.quantile(drawn_ml, [0.05, 0.95])
-    wide = np.ptp(activation_ms[~scar]) > wide_qrs_ms(heart)
-    rhythms = _named_rhythms(fitted, beat, wide)
+    rhythms = {beat.rhythm: 1.0} if beat.rhythm else fitted.rhythm_probability
     return Findings(
         activation_ms=silent * activation_ms,
         activation_sd_ms=silent * np.sqrt(variance),
@@ -75,13 +74,14 @@ def interpret_draws(
         more_attributes={
             "scar_volume_low_ml": low_ml,
             "scar_volume_high_ml": high_ml,
-            "any_scar_probability": expit(fitted.scar_log_odds),
+            "any_scar_probability": expit(fitted.evidence.log_odds),
+            "scar_evidence": fitted.evidence.for_scar,
+            "evidence_kind": fitted.evidence.kind,
             "rhythm": max(rhythms, key=rhythms.__getitem__),
             "rhythm_probability": max(rhythms.values()),
             "origin_radius_mm": np.hypot(radius_mm, LEAST_ORIGIN_RADIUS_MM),
             "model_error": fitted.model_error,
-            "doubt": fitted.tempering,
-            "uneven": fitted.uneven,
+            "doubt": fitted.doubt,
         },
     )
 
@@ -90,13 +90,20 @@ def _verdict(
     heart: Heart, beat: Beat, posterior: EikonalPosterior, fitted: Personalisation, body_assumed: bool, sizeable: bool
 ) -> tuple[ScarStatus, str]:
     fit = correlation(beat.used_mv, posterior.unfiltered_mv[:, ~beat.withheld])
-    probability = expit(fitted.scar_log_odds)
-    if not fit >= LEAST_FIT[bool(beat.on_heart.any())] or fitted.tempering > MOST_TEMPERING:
+    evidence, rule = fitted.evidence, fitted.evidence.rule
+    # An ECG's evidence comes from the population, and not from the fit.
+    if not fit >= LEAST_FIT[bool(beat.on_heart.any())] or (fitted.doubt > MOST_DOUBT and evidence.kind != "ecg"):
         return "undetermined", "the model does not explain the recording"
-    if probability > SURE:
+    if evidence.kind == "few leads":
+        return "undetermined", FEW_LEADS
+    if rule.found_above is not None and evidence.for_scar > rule.found_above:
+        if not evidence.specific:
+            return "undetermined", "the QRS is unlike a healthy one, but not in the way that a scar makes it"
         return ("found", "") if sizeable else ("undetermined", "the only sign of scar is too small to trust")
-    if probability > 1 - SURE:
-        return "undetermined", "the recording fits about as well with scar as without"
+    if evidence.kind == "ecg" and evidence.log_odds < 0:
+        return "undetermined", "no scar shows, but an ECG cannot rule one out"
+    if rule.none_below is None or evidence.for_scar >= rule.none_below:
+        return "undetermined", "both healthy and scarred hearts have given evidence like this"
     if heart.wall_assumed:
         return "undetermined", "no scar shows, but the wall was assumed"
     if body_assumed:
@@ -121,12 +128,3 @@ def _medoid(points_mm: Array) -> Array:
     apart_mm = np.linalg.norm(points_mm[:500, None] - points_mm, axis=2)
     closest_mm = apart_mm[np.median(apart_mm, axis=1).argmin()]
     return points_mm[closest_mm <= np.median(closest_mm)].mean(axis=0)
-
-
-def _named_rhythms(fitted: Personalisation, beat: Beat, wide: bool) -> dict[str, float]:
-    if beat.rhythm:
-        return {beat.rhythm: 1.0}
-    named = dict(fitted.rhythm_probability)
-    if not wide and "sinus" in named:
-        named["sinus"] += named.pop("lbbb", 0) + named.pop("rbbb", 0)
-    return named

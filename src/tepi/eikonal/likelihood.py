@@ -17,7 +17,7 @@ QRS_SAMPLE_MS = 4.0
 LATER_SAMPLE_MS = 14.0
 BASELINE_SAMPLES = 20
 # The grid makes the model's own signals about this rough, so a cleaner recording says no more.
-LEAST_NOISE = 0.05
+LEAST_NOISE = 0.02
 LOG_VARIANCE_STEP = 0.5
 VARIANCE_COUNT = 16
 # How far log α² differs between the channels of a body-surface map, and between electrograms.
@@ -27,10 +27,11 @@ ELECTROGRAM_SPREAD = 1.0
 DETAIL_SAMPLES = (0.3, 1.7)
 DETAIL_WEIGHTS = (0.1, 1.0)
 DETAIL_AFTER_QRS = 0.5
-BODY_LEAK = 0.1
-BODY_EVEN_LEAK = 0.003
-BODY_DETAIL = 0.5
-BODY_FLOOR = 0.006
+BODY_SAMPLES = (0.5, 1.5, 4.0)
+"""On the body, errors last about this many samples."""
+BODY_IN_QRS, BODY_THROUGHOUT_QRS, BODY_AFTER_QRS, BODY_FLOOR = 0.05, 0.025, 0.025, 2.5e-4
+"""Their power as a share of the signal's at that time, or of its peak."""
+BODY_LEAK = 0.05
 ELECTROGRAM_MISTIMING = 0.2
 ELECTROGRAM_LEAK = 6.0
 ELECTROGRAM_DETAIL = 1.4
@@ -57,6 +58,9 @@ class Likelihood:
         self.sampler = sampler = sampler_for(beat)
         self.centres_ms = sampler @ beat.time_ms
         self._fading = np.where(self.centres_ms > beat.timing.qrs_end_ms + 15, DETAIL_AFTER_QRS, 1)
+        qrs_ms = max(beat.timing.qrs_end_ms - beat.timing.qrs_onset_ms, 30)
+        since_ms = self.centres_ms - beat.timing.qrs_onset_ms
+        self._in_qrs = np.interp(since_ms, [-4, 16, qrs_ms - 10, qrs_ms + 20], [0, 1, 1, 0])
         size_mv = np.sqrt(beat.typical(np.mean(beat.used_mv**2, axis=0)))
         lead_noise_mv = np.maximum(beat.noise_mv[~beat.withheld], LEAST_NOISE * size_mv)
         colour = linalg.cholesky(sampler @ sampler.T + 1 / BASELINE_SAMPLES, lower=True)
@@ -81,8 +85,9 @@ class Likelihood:
             error_sizes.append(np.maximum(sizes, 0))
         self.recorded, self.rotation = np.hstack(recordings), np.vstack(rotations).astype(np.float32)
         """The rotation is channels × samples × samples. It makes both noise and model error uncorrelated."""
+        self._error_sizes = np.vstack(error_sizes)
         variances = least_error**2 * np.exp(LOG_VARIANCE_STEP * np.arange(VARIANCE_COUNT))
-        self._precision = (1 / (1 + variances[:, None] * np.vstack(error_sizes)[:, None])).astype(np.float32)
+        self._precision = (1 / (1 + variances[:, None] * self._error_sizes[:, None])).astype(np.float32)
         self._log_size = -0.5 * np.log(self._precision, dtype=float).sum(axis=2)
         # The common α is on a finer grid than the channels', so that the cost is smooth in it.
         common = np.arange(0, VARIANCE_COUNT - 1, 0.2)
@@ -106,9 +111,21 @@ class Likelihood:
 
     def _body_errors(self, recorded: Array, leak: Array, reach: Array) -> Array:
         power = np.sum(recorded**2, axis=1)
-        reach = reach[:, None, None] ** 0.9
-        detail = self._detail(ndimage.gaussian_filter1d(power, 0.6, mode="nearest") + BODY_FLOOR * power.max())
-        return (BODY_EVEN_LEAK + BODY_LEAK * reach) * leak + BODY_DETAIL * reach / reach.sum() * detail
+        smoothed = ndimage.gaussian_filter1d(power, 1.0, mode="nearest")
+        # Fronts that cancel in the signal have errors that do not, so some error lasts throughout the QRS.
+        envelopes = [
+            BODY_IN_QRS * smoothed * self._in_qrs,
+            BODY_THROUGHOUT_QRS * power.max() * self._in_qrs,
+            BODY_AFTER_QRS * smoothed * (1 - self._in_qrs),
+            np.full(len(power), BODY_FLOOR * power.max()),
+        ]
+        apart = np.subtract.outer(np.arange(len(power)), np.arange(len(power)))
+        alike = sum(np.exp(-((apart / span) ** 2) / 2) for span in BODY_SAMPLES)
+        detail = alike * sum(np.sqrt(np.outer(envelope, envelope)) for envelope in envelopes)
+        # Detail reaches the weak channels more than the whole field does, and a misplaced electrode reaches all alike.
+        flatter, even = np.sqrt(reach) / np.sqrt(reach).sum(), 1 / len(reach)
+        of_detail, of_leak = reach + 0.5 * flatter + 0.05 * even, BODY_LEAK * (reach + flatter / 2 + even / 2)
+        return of_detail[:, None, None] * detail + of_leak[:, None, None] * leak
 
     def _electrogram_errors(self, recorded: Array, leak: Array) -> Array:
         own = recorded.T
@@ -126,11 +143,14 @@ class Likelihood:
         """Turn modelled samples × channels into rotated residuals, as channels × samples."""
         return (self.rotation @ (self.recorded - modelled).T[:, :, None].astype(np.float32))[..., 0]
 
-    def judge(self, residual: Array) -> tuple[float, Array, float]:
+    def judge(self, residual: Array, error: float | None = None) -> tuple[float, Array, float]:
         """Return the negative log-likelihood, each residual's precision, and the most probable common α.
 
-        Each kind of lead has its own α, and the larger is given.
+        Each kind of lead has its own α, and the larger is given. With an `error`, every channel has that α.
         """
+        if error is not None:
+            precision = (1 / (1 + error**2 * self._error_sizes)).astype(np.float32)
+            return float(np.sum(precision * residual**2 - np.log(precision))) / 2, precision, error
         costs = 0.5 * (self._precision @ residual[:, :, None] ** 2)[..., 0] + self._log_size
         least = costs.min(axis=1, keepdims=True)
         share = np.exp(least - costs)

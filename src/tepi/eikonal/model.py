@@ -10,10 +10,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
+from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array, unit
 from tepi.eikonal import gpu_kernels, kernels, scar
 from tepi.eikonal.kernels import AMPLITUDE, FAST_LAYER_SLOWNESS, RECOVERY, SHARE, SLOWNESS, START, TURN_COS, TURN_SIN
-from tepi.eikonal.prior import Parameters, Prior, Values
+from tepi.eikonal.prior import PLATEAU_TIMES, Parameters, Prior, Values
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import dipole_lead_fields
 from tepi.parallel.device import CPU, Device
@@ -24,12 +25,11 @@ from tepi.setting_groups import ForwardSettings
 BIN_COUNT = 160
 BIN_WIDTHS_MS = (2.0, 6.0)
 BINS_BEFORE_ONSET_MS = 30.0
-# A site fires as a paraboloid, t = d² / 2c, which hands over to the wave smoothly. These are c, in mm² per ms.
-ENDOCARDIAL_CURVATURE = 8.0
+# A pacing site fires as a paraboloid, t = d² / 2c, which hands over to the wave smoothly. This is c, in mm² per ms.
 PACING_CURVATURE = 2.0
 LONGEST_START_MS = 14.0
-PLATEAU_SAG_LEAD_MS = 90.0
-PLATEAU_SAG_WIDTH_MS = 45.0
+# The plateau's departures peak at these values of √(time since the onset / time to the T wave's peak).
+PLATEAU_CLOCK, PLATEAU_WIDTH = np.linspace(0.4, 0.9, PLATEAU_TIMES), 0.07
 TYPICAL_ACTIVATION_MS = 50.0
 BEYOND_REACH_LOG_SLOWING = 2.5
 REACH_EDGE = 0.025
@@ -56,14 +56,24 @@ class Wave:
 
 
 def rise(since_ms: Array, shape: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[0])))
+    """Return the share of depolarisation: the upstroke, and then a slower dome or, if that is negative, a notch."""
+    upstroke = 0.5 + 0.5 * np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[0])))
+    dome = 1 - np.exp(-np.maximum(since_ms, 0) * np.float32(np.exp(-shape[4])))
+    return np.float32(1 - shape[3]) * upstroke + np.float32(shape[3]) * dome
 
 
 def fall(since_ms: Array, shape: Array) -> Array:
     """Return the share of repolarisation: a final fall, after an earlier and slower sag of the plateau."""
-    final = np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[1])))
-    sag = np.tanh((since_ms + PLATEAU_SAG_LEAD_MS) * (0.5 / PLATEAU_SAG_WIDTH_MS))
-    return 0.5 + np.float32(0.5 - 0.5 * shape[2]) * final + np.float32(0.5 * shape[2]) * sag
+    final = 0.5 + 0.5 * np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[1])))
+    # The sag gathers pace until the final fall takes over.
+    sag = np.exp(-np.logaddexp(0, -since_ms * np.float32(np.exp(-shape[1]))) * np.float32(np.exp(shape[1] - shape[5])))
+    return np.float32(1 - shape[2]) * final + np.float32(shape[2]) * sag
+
+
+def half_repolarised_ms(shape: Array) -> float:
+    """Return how long after its recovery time a node is half repolarised. A sag makes it earlier."""
+    since_ms = np.arange(-300.0, 100)
+    return float(since_ms[np.argmax(fall(since_ms, shape) >= 0.5)])
 
 
 class EikonalModel:
@@ -87,10 +97,10 @@ class EikonalModel:
         self.step_ms = step_ms
         self._strides = [int(np.ceil(width_ms / step_ms)) for width_ms in BIN_WIDTHS_MS]
         self.bins = np.array([(first_ms, stride * step_ms) for stride in self._strides], np.float32)
-        self._endocardia = {
-            in_lv: (nodes, np.ascontiguousarray(self.nodes_mm[nodes].T))
-            for in_lv, nodes in ((True, self.wall.lv_endocardium), (False, self.wall.rv_endocardium))
-        }
+        self._endocardium = np.r_[self.wall.lv_endocardium, self.wall.rv_endocardium]
+        in_lv = len(self.wall.lv_endocardium)
+        # A block silences its own ventricle's network.
+        self._conducted = {"sinus": slice(None), "rbbb": slice(in_lv), "lbbb": slice(in_lv, None)}
 
     def tensors(self, values: Values) -> Array:
         """Return the intracellular conductivity at each node."""
@@ -132,8 +142,8 @@ class EikonalModel:
         values = {name: block.astype(np.float32) for name, block in parameters.values.items()}
         fields = np.ones((kernels.FIELD_COUNT, len(self.nodes_mm)), np.float32)
         fields[START] = np.inf
-        for nodes, start_ms, _ in self.starts(parameters):
-            fields[START, nodes] = np.minimum(fields[START, nodes], start_ms)
+        nodes, start_ms, _ = self.starts(parameters)
+        fields[START, nodes] = start_ms
         log_slowness = wall.slowness_basis @ values["slowness"]
         log_fast_layer = wall.fast_layer_basis @ values["fast_layer"]
         log_fast_layer += BEYOND_REACH_LOG_SLOWING * self.beyond_reach(values)
@@ -170,34 +180,25 @@ class EikonalModel:
             for anchor, row in zip(parameters.hypothesis.scars, rows)
         ]
 
-    def scar_shares(self, parameters: Parameters) -> Array:
-        """Return each scar's share of the wall."""
-        volume_ml = self.heart.grid.volume_ml
-        scar_ml = [volume_ml[effect.nodes[effect.inside_mm[0] > 0]].sum() for effect in self.scar_effects(parameters)]
-        return np.array(scar_ml) / volume_ml.sum()
+    def scar_share_of_lv(self, parameters: Parameters, steps: Array | float = 0.0) -> Array:
+        """Return the scars' size for each variant of their values. Edges are soft, so that it has a slope."""
+        grid = self.heart.grid
+        scar_ml = np.full(1, 1e-3)
+        for effect in self.scar_effects(parameters, steps):
+            scar_ml = scar_ml + expit(effect.inside_mm.astype(float)) @ grid.volume_ml[effect.nodes]
+        return scar_ml / grid.volume_ml[grid.wall.region != RV_FREE_WALL].sum()
 
-    def starts(self, parameters: Parameters) -> list[tuple[Array, Array, Array]]:
-        """Return, for each site, the nodes that it fires, when, and the derivative of that time by its position."""
-        paced = parameters.hypothesis.rhythm == "paced"
-        found = []
-        if paced:
-            grounds = [(np.arange(len(self.nodes_mm)), self.nodes_mm.T)]
-        else:
-            grounds = [self._endocardia[site.in_lv] for site, _ in self.prior.sites(parameters.hypothesis.rhythm)]
-        curvature = PACING_CURVATURE if paced else ENDOCARDIAL_CURVATURE
-        for (nodes, ground_mm), site in zip(grounds, parameters.values["sites"].reshape(-1, 4).astype(np.float32)):
-            offsets_mm = site[:3, None] - ground_mm
-            lag_ms = np.einsum("kn,kn->n", offsets_mm, offsets_mm) / (2 * curvature)
-            nearest = lag_ms.argmin()
-            near = np.flatnonzero(lag_ms < lag_ms[nearest] + LONGEST_START_MS)
-            lag_ms = lag_ms[near]
-            slopes = offsets_mm[:, near].T / curvature
-            if not paced:
-                # A site's distance from the endocardium is no delay: only its foot on the endocardium counts.
-                lag_ms = lag_ms - lag_ms.min()
-                slopes = slopes - offsets_mm[:, nearest] / curvature
-            found.append((nodes[near], parameters.values["onset"][0] + site[3] + lag_ms, slopes))
-        return found
+    def starts(self, parameters: Parameters) -> tuple[Array, Array, Array]:
+        """Return the nodes that are stimulated, when, and the derivative of that time by the stimulus's values."""
+        stimulus, onset_ms = parameters.values["stimulus"].astype(np.float32), parameters.values["onset"][0]
+        if parameters.hypothesis.rhythm != "paced":
+            own = self._conducted[parameters.hypothesis.rhythm]
+            slopes = self.wall.purkinje_basis[own]
+            return self._endocardium[own], onset_ms + slopes @ stimulus, slopes
+        offsets_mm = stimulus - self.nodes_mm
+        lag_ms = np.einsum("nk,nk->n", offsets_mm, offsets_mm) / (2 * PACING_CURVATURE)
+        near = np.flatnonzero(lag_ms < lag_ms.min() + LONGEST_START_MS)
+        return near, onset_ms + lag_ms[near], offsets_mm[near] / PACING_CURVATURE
 
     def responses(self, samples: int, shape: Array) -> Array:
         """Return the potential that a unit of each bin adds, as (rise, fall) × samples × bins."""
@@ -214,7 +215,21 @@ class EikonalModel:
         """Return the matrix, basis × electrodes, for this gain and these errors of geometry."""
         return np.exp(values["gain"][0]) * np.tensordot(np.r_[1, values["geometry"]], self.lead_mixing, 1)
 
+    def plateau_shapes(self, samples: int) -> Array:
+        """Return the time courses, as samples × PLATEAU_TIMES, by which regions' plateaus may differ."""
+        timing = self.prior.timing
+        to_peak_ms = (timing.t_peak_ms or timing.qrs_onset_ms + 320) - timing.qrs_onset_ms
+        clock = np.sqrt(np.maximum(self.step_ms * np.arange(samples) - timing.qrs_onset_ms, 0) / to_peak_ms)
+        return np.exp(-(((clock[:, None] - PLATEAU_CLOCK) / PLATEAU_WIDTH) ** 2) / 2).astype(np.float32)
+
+    def basis_signals(self, wave: Wave, samples: int) -> Array:
+        """Return the signals as times × lead basis."""
+        values = wave.parameters.values
+        heights = values["plateau"].reshape(PLATEAU_TIMES, -1).astype(np.float32)
+        # A notch and dome at the epicardium make a J wave and an ST segment, which one shape for all cannot.
+        plateau = self.plateau_shapes(samples) @ heights @ (self.wall.plateau_basis.T @ wave.sources.weights)
+        return np.sum(self.responses(samples, values["shape"]) @ wave.binned, axis=0) + plateau
+
     def signals_mv(self, wave: Wave, samples: int) -> Array:
         """Return the unreferenced signals, as times × electrodes."""
-        values = wave.parameters.values
-        return np.sum(self.responses(samples, values["shape"]) @ wave.binned, axis=0) @ self.mixing(values)
+        return self.basis_signals(wave, samples) @ self.mixing(wave.parameters.values)

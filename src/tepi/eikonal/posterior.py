@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tepi.arrays import Array
+from tepi.eikonal.verdict import Evidence
 from tepi.posterior import Posterior
 
 
@@ -13,6 +14,7 @@ class Draws:
     activation_ms: Array
     """For the living tissue that a point stands for."""
     recovery_ms: Array
+    """When it is half repolarised."""
     height: Array
     """Of the action potential, 0 in dead tissue."""
     scar: Array
@@ -25,15 +27,18 @@ class Draws:
 @dataclass(frozen=True)
 class Personalisation:
     draws: Draws
-    scar_log_odds: float
+    evidence: Evidence
     model_error: float
-    tempering: float
+    doubt: float
     """1 where the model explains the recording as well as it can; more where it has to strain."""
-    uneven: bool
-    """Whether it took the prior for uneven hearts."""
     rhythm_probability: dict[str, float]
 
 
 @dataclass(frozen=True)
 class EikonalPosterior(Posterior):
     personalisation: Personalisation
+
+    @property
+    def shown_mv(self) -> Array:
+        """The closing filter has seen the recording, and would follow it however wrong the heart was."""
+        return self.unfiltered_mv

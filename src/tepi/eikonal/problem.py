@@ -1,5 +1,6 @@
-"""One recording set against the eikonal model, at a chosen number of channels."""
+"""One recording set against the eikonal model, on one grid."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +13,11 @@ from tepi.eikonal.channels import channels_for
 from tepi.eikonal.likelihood import Likelihood
 from tepi.eikonal.model import EikonalModel, Wave
 from tepi.eikonal.prior import Gaussian, Parameters, Prior
-from tepi.eikonal.sensitivity import Sensitivity
+from tepi.eikonal.sensitivity import SCAR_STEPS, SCAR_VARIANTS, Sensitivity
 from tepi.eikonal.settings import EikonalSettings
-from tepi.eikonal.wall_model import SharedModel, WallModel
+from tepi.eikonal.wall_model import WallModel
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import LeadField
-from tepi.forward.shape_functions import moving_least_squares
 from tepi.parallel.device import CPU, Device
 from tepi.signals.beat import Beat
 from tepi.signals.local_activation import local_activation
@@ -27,7 +27,10 @@ LOCAL_TIME_FREEDOM = 3.0
 CLEAR_STEEPNESS = 0.45
 # The likelihood forgives errors shaped like the recording, and a model with no signal at all would have just those.
 POWER_SD = 0.02
-COARSE_ERROR_FACTOR = 1.75
+ALONG_FIBRE_SHARE = 1 / 6
+"""The mean squared cosine between a fibre and the normal of a front that mostly crosses the wall."""
+# A smaller scar would mostly stand in for the model's local errors. Its log size may fall short by about this much.
+SMALLEST_SHARE_OF_LV, SHORTFALL_SD = 0.09, 0.1
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Trial:
     sampled: Array
     """Samples × basis."""
     residual: Array
-    """Signals, then any local activation times, and last the signals' overall size."""
+    """Signals, then any local activation times, the signals' overall size, and last the scars'."""
     precision: Array
     cost: float
     """Negative log of prior times likelihood."""
@@ -77,27 +80,29 @@ class Problem:
         lead_field: LeadField,
         beat: Beat,
         settings: EikonalSettings,
-        level: int,
-        least_error: float,
-        uneven: bool = False,
         device: Device = CPU,
     ) -> None:
         """`leads` are given on the heart's grid. Only the part of them that the channels need is kept."""
         self.device = device
         used = beat.leads[~beat.withheld]
-        channels = channels_for(beat, lead_field.electrodes_mm[used], leads.mixing[0][:, used], level)
-        by_kind = [leads.mixing[:, :, used] @ kind.weights for kind in channels]
-        mixing = np.concatenate(by_kind, axis=2)
-        kept = np.hstack([_needed_basis(own, kind.basis_size) for own, kind in zip(by_kind, channels)])
-        self.prior = Prior(heart, wall, beat, len(mixing) - 1, uneven)
+        channels = channels_for(beat, lead_field.electrodes_mm[used], leads.mixing[0][:, used])
+        mixing = np.concatenate([leads.mixing[:, :, used] @ kind.weights for kind in channels], axis=2)
+        kept = linalg.orth(np.hstack(list(mixing)), rcond=1e-9)
+        self.prior = Prior(heart, wall, beat, len(mixing) - 1)
         self.samples = len(beat.time_ms)
         narrowed = LeadBasis(leads.potentials @ kept, kept.T @ mixing)
         self.model = EikonalModel(self.prior, narrowed, settings.forward, beat.step_ms)
-        self.likelihood = Likelihood(beat, channels, least_error)
+        self.likelihood = Likelihood(beat, channels, settings.ensemble.least_model_error)
+        self._error: float | None = None
         self.electrograms = sum(kind.weights.shape[1] for kind in channels if kind.reach is None)
-        self.body_assumed = lead_field.assumed
         self.local = local_times(heart.grid.points_mm, lead_field, beat)
         self._sensitivity = Sensitivity(self.model)
+
+    def with_error(self, error: float) -> "Problem":
+        """Return the same problem with the model's error held at this α."""
+        held = copy.copy(self)
+        held._error = error
+        return held
 
     def attempt(self, parameters: Parameters) -> Trial:
         return self.judge(self.model.simulate([parameters])[0])
@@ -105,24 +110,41 @@ class Problem:
     def judge(self, wave: Wave) -> Trial:
         values = wave.parameters.values
         gaussian = self.prior.of(wave.parameters.hypothesis)
-        sampled = np.sum(
-            self.likelihood.sampler @ (self.model.responses(self.samples, values["shape"]) @ wave.binned), 0
-        )
+        sampled = self.likelihood.sampler @ self.model.basis_signals(wave, self.samples)
         modelled = sampled @ self.model.mixing(values)
         too_weak = np.log(np.linalg.norm(self.likelihood.recorded) / np.linalg.norm(modelled)) / POWER_SD
         late = (self.local.time_ms - self.local.operator @ wave.times_ms[0]) / self.local.sd_ms
-        residual = np.r_[self.likelihood.residual(modelled).ravel(), late, too_weak].astype(np.float32)
+        too_small = 0.0
+        if wave.parameters.hypothesis.scars:
+            shortfall = np.log(SMALLEST_SHARE_OF_LV / self.model.scar_share_of_lv(wave.parameters)[0])
+            too_small = max(shortfall, 0) / SHORTFALL_SD
+        residual = np.r_[self.likelihood.residual(modelled).ravel(), late, too_weak, too_small].astype(np.float32)
         cost, precision, model_error = self.misfit(residual)
         standardised = gaussian.standardised(values)
-        cost += gaussian.cost(standardised)[0]
+        cost += standardised @ standardised / 2
         return Trial(wave, gaussian, standardised, sampled, residual, precision, cost, model_error)
 
     def misfit(self, residual: Array) -> tuple[float, Array, float]:
         """Return the negative log-likelihood, each residual's precision, and the size of the model's error."""
-        signals, late, too_weak = np.split(residual, [self.likelihood.recorded.size, -1])
-        cost, precision, model_error = self.likelihood.judge(signals.reshape(len(self.likelihood.rotation), -1))
-        cost += float((LOCAL_TIME_FREEDOM + 1) * np.log1p(late**2 / LOCAL_TIME_FREEDOM).sum() + too_weak[0] ** 2) / 2
-        return cost, np.r_[precision.ravel(), (LOCAL_TIME_FREEDOM + 1) / (LOCAL_TIME_FREEDOM + late**2), 1], model_error
+        signals, late, sizes = np.split(residual, [self.likelihood.recorded.size, -2])
+        by_channel = signals.reshape(len(self.likelihood.rotation), -1)
+        cost, precision, model_error = self.likelihood.judge(by_channel, self._error)
+        cost += float((LOCAL_TIME_FREEDOM + 1) * np.log1p(late**2 / LOCAL_TIME_FREEDOM).sum() + sizes @ sizes) / 2
+        of_times = (LOCAL_TIME_FREEDOM + 1) / (LOCAL_TIME_FREEDOM + late**2)
+        return cost, np.r_[precision.ravel(), of_times, 1, 1], model_error
+
+    def log_scale_slopes(self, trial: Trial) -> Array:
+        """Return how each standardised value changes the log of the signal that a piece of the front gives."""
+        values, slices, model = trial.wave.parameters.values, trial.gaussian.slices, self.model
+        slopes = np.zeros(len(trial.standardised))
+        slopes[slices["gain"]] = 1
+        power = np.exp(2 * model.wall.strength_basis @ values["strength"]) * model.heart.grid.volume_ml
+        slopes[slices["strength"]] = power @ model.wall.strength_basis / power.sum()
+        along = ALONG_FIBRE_SHARE * model.forward.along_fibre_s_per_m * np.exp(values["anisotropy"][0])
+        slopes[slices["anisotropy"]] = along / (along + (1 - ALONG_FIBRE_SHARE) * model.forward.across_fibre_s_per_m)
+        mixing = np.tensordot(np.r_[1, values["geometry"]], model.lead_mixing, 1)
+        slopes[slices["geometry"]] = np.tensordot(model.lead_mixing[1:], mixing, 2) / np.sum(mixing**2)
+        return slopes * trial.gaussian.sd
 
     def arrival_tangents(self, trial: Trial) -> Array:
         """Return the derivatives of activation time, as nodes × values."""
@@ -131,39 +153,21 @@ class Problem:
     def jacobian(self, trial: Trial) -> Array:
         """Return how much of each residual a step in each value explains, as residuals × standardised values."""
         values, slices, mixing = trial.wave.parameters.values, trial.gaussian.slices, self.model.lead_mixing
-        by_basis, arrival = self._sensitivity(trial.wave, slices, self.likelihood.sampler)
         mixed = self.model.mixing(values).astype(np.float32)
-        signals = np.empty((mixed.shape[1], len(by_basis), len(trial.standardised)), np.float32)
-        signals[..., : by_basis.shape[1]] = np.tensordot(mixed, by_basis, (0, 2))
+        by_heart, arrival = self._sensitivity(trial.wave, slices, self.likelihood.sampler, mixed)
+        signals = np.empty((mixed.shape[1], len(by_heart), len(trial.standardised)), np.float32)
+        signals[..., : by_heart.shape[1]] = by_heart.transpose(2, 0, 1)
         signals[..., slices["gain"].start] = (trial.sampled @ mixed).T
         signals[..., slices["geometry"]] = np.exp(values["gain"][0]) * (trial.sampled @ mixing[1:]).T
         result = np.zeros((len(trial.residual), signals.shape[2]), np.float32)
         local = signals.shape[0] * signals.shape[1]
         np.matmul(self.likelihood.rotation, signals, out=result[:local].reshape(signals.shape))
         timed = slices["scars"].stop
-        result[local:-1, :timed] = (self.local.operator @ arrival)[:, :timed] / self.local.sd_ms[:, None]
+        result[local:-2, :timed] = (self.local.operator @ arrival)[:, :timed] / self.local.sd_ms[:, None]
         modelled = (trial.sampled @ mixed).T
-        result[-1] = np.tensordot(modelled, signals, 2) / np.sum(modelled**2) / POWER_SD
+        result[-2] = np.tensordot(modelled, signals, 2) / np.sum(modelled**2) / POWER_SD
+        if trial.residual[-1] > 0 and len(trial.wave.parameters.hypothesis.scars) == 1:
+            log_shares = np.log(self.model.scar_share_of_lv(trial.wave.parameters, SCAR_VARIANTS))
+            result[-1, slices["scars"]] = (log_shares[1:] - log_shares[0]) / SCAR_STEPS / SHORTFALL_SD
         result *= trial.gaussian.sd.astype(np.float32)
         return result
-
-
-def _needed_basis(mixing: Array, size: int) -> Array:
-    directions, sizes, _ = linalg.svd(np.hstack([10 * mixing[0], *mixing[1:]]), full_matrices=False)
-    return directions[:, sizes > 1e-9 * sizes[0]][:, :size]
-
-
-def problems(
-    heart: Heart, shared: SharedModel, lead_field: LeadField, beat: Beat, settings: EikonalSettings, device: Device
-) -> tuple[Problem, Problem, Problem]:
-    """Pose the recording three times: cheaply for searching, finely for refining, and in full for the last word."""
-    coarse = heart.coarsened()
-    error = settings.ensemble.least_model_error
-    thinned = moving_least_squares(heart.grid.points_mm, coarse.grid.points_mm) @ shared.leads.potentials
-    on_coarse = (coarse, shared.coarse, LeadBasis(thinned, shared.leads.mixing))
-    on_fine = (heart, shared.fine, shared.leads)
-    return (
-        Problem(*on_coarse, lead_field, beat, settings, 0, COARSE_ERROR_FACTOR * error, shared.uneven, device),
-        Problem(*on_fine, lead_field, beat, settings, 1, error, shared.uneven, device),
-        Problem(*on_fine, lead_field, beat, settings, 2, error, shared.uneven, device),
-    )

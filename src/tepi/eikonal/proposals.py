@@ -1,4 +1,4 @@
-"""Parameters to try: draws from the prior, and jumps from a fit towards other peaks."""
+"""Parameters to try. None is random, so the seed cannot change what the search finds."""
 
 import dataclasses
 
@@ -10,85 +10,58 @@ from tepi.arrays import Array
 from tepi.eikonal import scar
 from tepi.eikonal.prior import Hypothesis, Parameters, Prior
 
-SCAR_PLACES = 36
-NUDGE_MM = 8.0
-# A face that lies beyond the wall has no slope to lead it back, so each depth is tried.
-TRANSMURAL = {scar.OUTER: 1.4}
-SUBENDOCARDIAL = {scar.OUTER: 0.55}
-MID_WALL = {scar.INNER: 0.2, scar.OUTER: 0.8}
-MID_WALL_SHARE = 0.25
+PACING_SITES = 200
+# A face that lies beyond the wall has no slope to lead it back, so each depth is tried. These are inner and outer.
+TRANSMURAL, SUBENDOCARDIAL, SUBEPICARDIAL = (-0.8, 1.5), (-0.8, 0.6), (0.35, 1.5)
+USUAL_RADIUS = float(np.exp(scar.PRIOR[scar.RADIUS, 0]))
 
 
-def drawn(prior: Prior, rhythm: str, rng: np.random.Generator) -> Parameters:
-    """Draw a scar-free beat whose conduction comes from the prior, and whose other values are typical."""
-    anchor_mm = None
-    if rhythm == "paced":
-        anchor_mm = rng.choice(prior.heart.grid.points_mm) if prior.stated_site_mm is None else prior.stated_site_mm
-    hypothesis = Hypothesis(rhythm, anchor_mm)
-    gaussian = prior.of(hypothesis)
-    random = gaussian.values(0.8 * rng.normal(size=len(gaussian.mean)))
-    names = ("slowness", "fast_layer") if rhythm == "paced" else ("slowness", "fast_layer", "sites")
-    return Parameters(hypothesis, gaussian.values() | {name: random[name] for name in names})
+def scar_free(prior: Prior, rhythm: str) -> list[Parameters]:
+    """Return the typical beat of this rhythm or, if it is paced, one from each of many sites."""
+    if rhythm != "paced":
+        return [prior.typical(Hypothesis(rhythm))]
+    sites_mm = farthest_points(prior.heart.grid.points_mm, PACING_SITES)
+    if prior.stated_site_mm is not None:
+        sites_mm = prior.stated_site_mm[None]
+    return [prior.typical(Hypothesis(rhythm, site_mm)) for site_mm in sites_mm]
 
 
-def with_moved_sites(prior: Prior, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-    sites = parameters.values["sites"].reshape(-1, 4).copy()
-    gaussian = prior.of(parameters.hypothesis)
-    fresh = gaussian.values(rng.normal(size=len(gaussian.mean)))["sites"].reshape(-1, 4)
-    chosen = rng.choice(len(sites), min(int(rng.integers(1, 3)), len(sites)), replace=False)
-    sites[chosen] = fresh[chosen]
-    return parameters.changed(sites=sites.ravel())
+def scar_places_mm(prior: Prior, count: int, heights: tuple[float, float] = (0.1, 0.72)) -> Array:
+    """Spread places evenly over the LV's mid-wall, between these shares of its length."""
+    wall = prior.heart.grid.wall
+    allowed = (wall.region != RV_FREE_WALL) & (wall.height > heights[0]) & (wall.height < heights[1])
+    return farthest_points(prior.wall.mid_wall_mm[allowed], count)
 
 
-def with_added_scars(prior: Prior, parameters: Parameters, rng: np.random.Generator) -> list[Parameters]:
-    """Propose one more scar, of each kind in turn, at places spread evenly over the LV."""
-    in_lv_mm = rng.choice(prior.wall.mid_wall_mm[prior.heart.grid.wall.region != RV_FREE_WALL], 150)
+def with_scar_at(
+    prior: Prior,
+    parameters: Parameters,
+    place_mm: Array,
+    depths: tuple[float, float] = TRANSMURAL,
+    radius: float = USUAL_RADIUS,
+) -> Parameters:
+    """Add a round scar, whose radius is a share of the heart's length."""
+    values = scar.PRIOR[:, 0].astype(float)
+    values[[scar.INNER, scar.OUTER, scar.RADIUS]] = *depths, np.log(radius)
+    anchors = (*parameters.hypothesis.scars, scar.anchor_near(prior.heart, prior.wall, place_mm))
+    return _with_scars(parameters, anchors, np.r_[parameters.values["scars"], values])
+
+
+def with_added_scars(prior: Prior, parameters: Parameters, count: int = 24) -> list[Parameters]:
+    """Propose one more scar, of each depth in turn, at this many places."""
     return [
-        _with_scar_at(prior, parameters, point_mm, scar.PRIOR[:, 0].astype(float), kind, rng)
-        for point_mm in farthest_points(in_lv_mm, SCAR_PLACES)
-        for kind in (TRANSMURAL, _partial(rng))
+        with_scar_at(prior, parameters, place_mm, depths)
+        for place_mm in scar_places_mm(prior, count, (0.05, 0.85))
+        for depths in (TRANSMURAL, SUBENDOCARDIAL, SUBEPICARDIAL)
     ]
-
-
-def with_nudged_scar(prior: Prior, parameters: Parameters, rng: np.random.Generator) -> Parameters:
-    """Move the one scar a little, make it round again, and give it another size and depth."""
-    point_mm = scar.centre_mm(prior.heart, parameters.hypothesis.scars[0], parameters.values["scars"])
-    values = (parameters.values["scars"] + scar.PRIOR[:, 0]) / 2
-    values[scar.CENTRE] = 0
-    values[scar.LOBES] = 0
-    kind = TRANSMURAL if rng.random() < 0.5 else _partial(rng)
-    return _with_scar_at(prior, without_scar(parameters), point_mm + rng.normal(0, NUDGE_MM, 3), values, kind, rng)
 
 
 def with_scars_of(parameters: Parameters, donor: Parameters) -> Parameters:
     return _with_scars(parameters, donor.hypothesis.scars, donor.values["scars"])
 
 
-def with_only_scar(parameters: Parameters, index: int) -> Parameters:
-    values = parameters.values["scars"].reshape(-1, len(scar.PRIOR))[index]
-    return _with_scars(parameters, (parameters.hypothesis.scars[index],), values)
-
-
 def without_scar(parameters: Parameters) -> Parameters:
     return _with_scars(parameters, (), np.zeros(0))
-
-
-def _partial(rng: np.random.Generator) -> dict[int, float]:
-    return MID_WALL if rng.random() < MID_WALL_SHARE else SUBENDOCARDIAL
-
-
-def _with_scar_at(
-    prior: Prior,
-    parameters: Parameters,
-    point_mm: Array,
-    values: Array,
-    kind: dict[int, float],
-    rng: np.random.Generator,
-) -> Parameters:
-    values[scar.RADIUS] += rng.normal(0, 0.15)
-    values[list(kind)] = list(kind.values())
-    anchors = (*parameters.hypothesis.scars, scar.anchor_near(prior.heart, prior.wall, point_mm))
-    return _with_scars(parameters, anchors, np.r_[parameters.values["scars"], values])
 
 
 def _with_scars(parameters: Parameters, anchors: tuple[scar.Anchor, ...], values: Array) -> Parameters:

@@ -20,10 +20,10 @@ PRIOR = np.array(
     [
         *[(0, 0.2), (0, 0.2), (0, 0.04)],  # Centre, from the anchor along its axes, in heart lengths.
         *[(0, 0.14), (0, 0.14), (0, 0.09), (0, 0.09), (0, 0.06), (0, 0.06)],  # Log radius by angle: 2, 3, 4 lobes.
-        (np.log(0.3), 0.25),  # Log radius, in heart lengths.
+        (np.log(0.34), 0.22),  # Log radius, in heart lengths.
         (1.15, 0.55),  # Outer face, as a depth. The core reaches the epicardium from about 1.3.
         (-0.8, 0.5),  # Inner face.
-        (3.5, 1.5),  # Logit of the share of the core's cells that are lost.
+        (3.5, 1.0),  # Logit of the share of the core's cells that are lost.
         (0.7, 0.35),  # Log of the slowing in the border.
         (-1.0, 0.9),  # Logit of the share of the border's cells that are lost.
         (5, 30),  # How much earlier surviving cells recover, in ms.

@@ -27,7 +27,7 @@ def best_by_qrs(problem: Problem, candidates: list[Parameters], count: int) -> l
     recorded = (likelihood.recorded[in_qrs] * emphasis).ravel()
     bins_ms = model.bins[0, 0] + model.bins[0, 1] * np.arange(BIN_COUNT) - onset_ms
     since_ms = model.step_ms * np.arange(problem.samples)[:, None] - onset_ms - stretches[:, None, None] * bins_ms
-    responses = (likelihood.sampler[in_qrs] @ rise(since_ms, np.log([2.0]))).astype(np.float32)
+    responses = (likelihood.sampler[in_qrs] @ rise(since_ms, candidates[0].values["shape"])).astype(np.float32)
     mixing = (model.lead_mixing[0] * emphasis).astype(np.float32)
 
     def costed(wave: Wave) -> tuple[float, Parameters]:
@@ -39,6 +39,8 @@ def best_by_qrs(problem: Problem, candidates: list[Parameters], count: int) -> l
         values = {name: wave.parameters.values[name].copy() for name in ("slowness", "fast_layer")}
         for block in values.values():
             block[0] += LOG_STRETCHES[best]
+        if wave.parameters.hypothesis.rhythm != "paced":
+            values["stimulus"] = stretches[best] * wave.parameters.values["stimulus"]
         gain = np.log([np.linalg.norm(recorded) / np.linalg.norm(modelled[best])])
         return -match[best], wave.parameters.changed(gain=gain, **values)
 
@@ -71,7 +73,7 @@ def best_jumps(problem: Problem, parent: Parameters, jumps: list[Parameters], co
         step[free] = change = adjustment(residual, trial.standardised[free])
         # Judged afresh: the parent discounts just the leads that it cannot explain, and a good jump can.
         cost = problem.misfit(residual - jacobian @ change)[0]
-        cost += trial.gaussian.cost(trial.standardised + step)[0]
+        cost += np.sum((trial.standardised + step) ** 2) / 2
         # The parent may have bent its fields far to mimic what the jump now supplies. Those can unbend at once.
         conduction = step[: trial.gaussian.slices["scars"].start]
         conduction *= min(1, LARGEST_STEP_SD / np.abs(conduction).max())

@@ -1,135 +1,98 @@
-"""The search for the peaks of the posterior.
+"""The search for the peaks of the posterior: first for the rhythm, and then for scar.
 
-Independent searches on the coarse grid start from fresh prior draws, so that one early mistake cannot lead them
-all. Their best fits then compete on the fine grid. Beats with and without scar go through every stage, since the
-verdict on scar compares the two. Those with scar have more peaks, so they get one more place in each.
+Each fit starts with the model's error held large, which smooths the cost, and ends with that error found from the fit.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
-from numpy.random import Generator
+import numpy as np
 
 from tepi.eikonal import proposals
-from tepi.eikonal.prior import Parameters, Prior
+from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit, refine
 from tepi.eikonal.screening import best_by_qrs, best_jumps
 from tepi.eikonal.settings import EnsembleSettings
-from tepi.eikonal.verdict import SCAR_PENALTIES, SCAR_SHARES
 from tepi.parallel.backend import Backend
 
-# Prior draws, and how many of them are refined.
-FIRST_DRAWS = {"sinus": (160, 4), "lbbb": (40, 2), "rbbb": (40, 2), "paced": (300, 4)}
-JUMPS = 32
-# A rhythm this much less probable than the best, in log, is dropped. A scar can hide more than a hundred.
-HOPELESS = 150.0
+T = TypeVar("T")
+LOOSE_ERROR, FIRMER_ERROR = 0.5, 0.25
+PACED_STARTS = 3
+# A scar can make sinus rhythm look like another, so sinus is searched too unless it is this much less probable, in log.
+HOPELESS = 60.0
+# A second scar is tried only after the first has gained this much.
+CLEAR_GAIN = 40.0
 
 
-def search(
-    coarse: Problem, fine: Problem, full: Problem, settings: EnsembleSettings, rng: Generator, backend: Backend
-) -> list[Fit]:
-    """Fits on the fine grid, the most probable first."""
-    run_tasks = backend.run_tasks
-    firsts = run_tasks(partial(_first_fit, coarse), coarse.prior.rhythms, rng, "trying rhythms")
-    starts = _starts(_ranked(firsts), settings.searches)
-    leaders = run_tasks(partial(_search_coarsely, coarse, max(settings.rounds - 1, 1)), starts, rng, "searching")
-    candidates = [fine.prior.adopted(fit.parameters) for fits in leaders for fit in fits]
-    fits = run_tasks(lambda parameters, rng: refine(fine, parameters, rng, 3, 3), candidates, rng, "refining")
-    for _ in range(settings.rounds - 1):
-        parents = [fit.parameters for fit in [*_ranked(fits, 0)[:1], *_best_scarred(fine, fits, 2)]]
-        fits += [fit for found in run_tasks(partial(_jump, fine), parents, rng, "refining") for fit in found]
-    finalists = [fit.parameters for fit in [*_ranked(fits, 0)[:2], *_best_scarred(fine, fits, 3)]]
-    best = _ranked(fits, 1)[0]
-    if best.evidence_cost < _ranked(fits, 0)[0].evidence_cost - SCAR_PENALTIES[0]:
-        [double] = run_tasks(partial(_with_second_scar, fine), [best.parameters], rng, "trying two scars")
-        if double.evidence_cost < best.evidence_cost:
-            # The second scar may have made the first needless.
-            finalists += [double.parameters, proposals.with_only_scar(double.parameters, 1)]
-
-    def explored(candidates: list[Parameters]) -> list[Fit]:
-        return run_tasks(
-            lambda parameters, rng: refine(full, parameters, rng, 5 * settings.rounds, 4), candidates, rng, "exploring"
-        )
-
-    fits = _ranked(explored(finalists))
-    if fits[0].scar_count and full.prior.uneven:
-        # The cheaper problems mislead where the model strains, so the scar's lead may be no more than luck.
-        fits += explored([proposals.without_scar(fits[0].parameters), _ranked(fits, 0)[0].parameters])
-    return _ranked(fits)
+@dataclass(frozen=True)
+class ScarFree:
+    rough: Fit
+    """From before the fields have bent to mimic any scar."""
+    settled: Fit
 
 
-def _starts(firsts: list[Fit], count: int) -> list[Fit | str]:
-    """Return a fit of each rhythm that has hope, then fresh starts for those rhythms in turn."""
-    hopeful = [fit for fit in firsts if fit.evidence_cost < firsts[0].evidence_cost + HOPELESS][: max(count // 2, 1)]
-    rhythms = [fit.parameters.hypothesis.rhythm for fit in hopeful]
-    # The likeliest rhythm has the first two turns.
-    fresh = [rhythms[turn % len(rhythms)] if turn > 1 else rhythms[0] for turn in range(count - len(hopeful))]
-    return [*hopeful, *fresh]
+class Search:
+    def __init__(self, problem: Problem, settings: EnsembleSettings, backend: Backend) -> None:
+        self.problem, self._settings, self._backend = problem, settings, backend
+        self._loose, self._firmer = problem.with_error(LOOSE_ERROR), problem.with_error(FIRMER_ERROR)
+
+    def scar_free(self) -> list[ScarFree]:
+        """Return the best fit of each rhythm, the most probable first."""
+        problem = self.problem
+        starts = []
+        for rhythm in problem.prior.rhythms:
+            starts += best_by_qrs(problem, proposals.scar_free(problem.prior, rhythm), PACED_STARTS)
+        by_rhythm: dict[str, ScarFree] = {}
+        for found in sorted(self._each(self._settle, starts, "trying rhythms"), key=lambda f: f.settled.evidence_cost):
+            by_rhythm.setdefault(found.settled.parameters.hypothesis.rhythm, found)
+        return list(by_rhythm.values())
+
+    def with_and_without_scar(self, rhythms: list[ScarFree]) -> list[Fit]:
+        """Return fits with scar and without, the most probable first."""
+        best_cost = rhythms[0].settled.evidence_cost
+        fits = [found.settled for found in rhythms]
+        for found in rhythms:
+            is_sinus = found.settled.parameters.hypothesis.rhythm == "sinus"
+            if found is rhythms[0] or (is_sinus and found.settled.evidence_cost < best_cost + HOPELESS):
+                fits += self._scarred(found)
+        # Neither side may win for having had more iterations, so each starts again from the other's best.
+        for _ in range(max(self._settings.rounds - 1, 1)):
+            clear, scarred = ranked(fits, 0)[0].parameters, ranked(fits, 1)[0].parameters
+            starts = [clear, scarred, proposals.without_scar(scarred), proposals.with_scars_of(clear, scarred)]
+            fits += self.refined(starts, 5, "comparing")
+        scarred_fit = ranked(fits, 1)[0]
+        if scarred_fit.evidence_cost < ranked(fits, 0)[0].evidence_cost - CLEAR_GAIN:
+            parent = scarred_fit.parameters
+            doubled = best_jumps(self.problem, parent, proposals.with_added_scars(self.problem.prior, parent, 12), 1)
+            fits += self.refined(doubled, 8, "trying two scars")
+        return ranked(fits)
+
+    def refined(self, starts: list[Parameters], iterations: int, doing: str, hold_scars: bool = False) -> list[Fit]:
+        return self._each(lambda start: refine(self.problem, start, iterations, hold_scars), starts, doing)
+
+    def _settle(self, start: Parameters) -> ScarFree:
+        rough = refine(self._loose, start, 4)
+        return ScarFree(rough, refine(self.problem, refine(self._firmer, rough.parameters, 3).parameters, 5))
+
+    def _scarred(self, found: ScarFree) -> list[Fit]:
+        """Race large scars from all over the LV, and then those that look best from the settled fit."""
+        problem, searches = self.problem, self._settings.searches
+        places_mm = proposals.scar_places_mm(problem.prior, 3 * searches)
+        starts = [proposals.with_scar_at(problem.prior, found.rough.parameters, place_mm) for place_mm in places_mm]
+        fits = self._each(lambda start: refine(self._firmer, start, 4), starts, "placing scars")
+        starts = [fit.parameters for fit in ranked(fits)[: searches + 1]]
+        parent = found.settled.parameters
+        starts += best_jumps(problem, parent, proposals.with_added_scars(problem.prior, parent), (searches + 1) // 2)
+        fits = ranked(self.refined(starts, 5, "refining scars"))
+        leaders = max(searches - 1, 1)
+        more = self.refined([fit.parameters for fit in fits[:leaders]], 2 * self._settings.rounds, "refining scars")
+        return more + fits[leaders:]
+
+    def _each(self, work: Callable[[Parameters], T], starts: Sequence[Parameters], doing: str) -> list[T]:
+        return self._backend.run_tasks(lambda start, _: work(start), starts, np.random.default_rng(0), doing)
 
 
-def _first_fit(problem: Problem, rhythm: str, rng: Generator) -> Fit:
-    draws, kept = FIRST_DRAWS[rhythm]
-    candidates = best_by_qrs(problem, [proposals.drawn(problem.prior, rhythm, rng) for _ in range(draws)], kept)
-    return _winner(problem, candidates, rng)
-
-
-def _search_coarsely(problem: Problem, rounds: int, start: Fit | str, rng: Generator) -> list[Fit]:
-    """Return the best fit without scar, and the best two with one."""
-    fits = [_first_fit(problem, start, rng) if isinstance(start, str) else start]
-    for _ in range(rounds):
-        for scars in (0, 1):
-            fits += _jump(problem, _ranked(fits, scars)[0].parameters, rng)
-    return [*_ranked(fits, 0)[:1], *_best_scarred(problem, fits, 2)]
-
-
-def _jump(problem: Problem, parent: Parameters, rng: Generator) -> list[Fit]:
-    """Return the best jump that keeps the number of scars, and the best that changes it."""
-    prior = problem.prior
-    moved = _tried(problem, parent, proposals.with_moved_sites, rng, 2)
-    if not parent.hypothesis.scars:
-        scarred = _with_one_more_scar(problem, parent, rng, 4)
-        return [_winner(problem, moved, rng), _winner(problem, scarred, rng)]
-    fresh = [
-        proposals.with_scars_of(proposals.drawn(prior, parent.hypothesis.rhythm, rng), parent) for _ in range(JUMPS)
-    ]
-    moved += [*best_by_qrs(problem, fresh, 1), *_tried(problem, parent, proposals.with_nudged_scar, rng, 1)]
-    return [_winner(problem, moved, rng), refine(problem, proposals.without_scar(parent), rng, 2, 3)]
-
-
-def _tried(
-    problem: Problem,
-    parent: Parameters,
-    jump: Callable[[Prior, Parameters, Generator], Parameters],
-    rng: Generator,
-    count: int,
-) -> list[Parameters]:
-    return best_jumps(problem, parent, [jump(problem.prior, parent, rng) for _ in range(JUMPS // 2 * count)], count)
-
-
-def _with_one_more_scar(problem: Problem, parent: Parameters, rng: Generator, count: int) -> list[Parameters]:
-    return best_jumps(problem, parent, proposals.with_added_scars(problem.prior, parent, rng), count)
-
-
-def _with_second_scar(problem: Problem, parent: Parameters, rng: Generator) -> Fit:
-    return _winner(problem, _with_one_more_scar(problem, parent, rng, 2), rng)
-
-
-def _winner(problem: Problem, candidates: list[Parameters], rng: Generator) -> Fit:
-    fits = sorted((refine(problem, parameters, rng, 0, 3) for parameters in candidates), key=lambda fit: fit.cost)
-    return _ranked([refine(problem, fit.parameters, rng, 3, 3) for fit in fits[: max(len(fits) // 2, 1)]])[0]
-
-
-def _best_scarred(problem: Problem, fits: list[Fit], count: int) -> list[Fit]:
-    """Return the best fits with one scar.
-
-    The last place is kept for a sizeable scar: small ones settle sooner, and would crowd it out half refined.
-    """
-    ranked = _ranked(fits, 1)
-    sizeable = (n for n, fit in enumerate(ranked) if problem.model.scar_shares(fit.parameters).sum() >= SCAR_SHARES[0])
-    last = max(next(sizeable, 0), count - 1)
-    return ranked[: count - 1] + ranked[last : last + 1]
-
-
-def _ranked(fits: list[Fit], scar_count: int | None = None) -> list[Fit]:
+def ranked(fits: list[Fit], scar_count: int | None = None) -> list[Fit]:
     return sorted((fit for fit in fits if scar_count in (None, fit.scar_count)), key=lambda fit: fit.evidence_cost)

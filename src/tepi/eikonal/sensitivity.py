@@ -35,8 +35,8 @@ class Sensitivity:
         self._basis = np.hstack(blocks, dtype=np.float32)
         self._group = np.repeat(np.arange(len(blocks), dtype=np.uint8), [block.shape[1] for block in blocks])
 
-    def __call__(self, wave: Wave, slices: dict[str, slice], sampler: Array) -> tuple[Array, Array]:
-        """Return the derivatives of the sampled signals (samples × values × basis) and of activation (nodes × values).
+    def __call__(self, wave: Wave, slices: dict[str, slice], sampler: Array, mixing: Array) -> tuple[Array, Array]:
+        """Return the derivatives of the signals (samples × values × channels) and of activation (nodes × values).
 
         The columns are those of `slices`, as far as each result depends on them.
         """
@@ -52,8 +52,13 @@ class Sensitivity:
         bins = np.clip((wave.times_ms - model.bins[:, :1]) / model.bins[:, 1:], 0, BIN_COUNT - 2).astype(np.intp)
         share = wave.fields[SHARE]
         amplitude = wave.fields[AMPLITUDE]
-        unscaled = sources.weights.copy()
-        kernels.add_weights(unscaled, model.conductor, sources.tensors, share - 1)
+        # There are fewer channels than lead fields, so they are mixed first.
+        channels = mixing.shape[1]
+        mixing = np.pad(mixing, ((0, 0), (0, -channels % WIDTH)))
+        fields = model.conductor[0]
+        conductor = ((fields.reshape(-1, len(mixing)) @ mixing).reshape(len(fields), 3, -1), *model.conductor[1:])
+        unscaled = sources.weights @ mixing
+        kernels.add_weights(unscaled, conductor, sources.tensors, share - 1)
         weights = unscaled * amplitude[:, None]
 
         # Deep in a scar, a time may have run past the last bin, or recovery be held at its shortest.
@@ -72,7 +77,7 @@ class Sensitivity:
 
         def conducted(tensors: Array, scales: Array) -> Array:
             binned = kernels.bin_conductivity_changes(
-                model.conductor, tensors, np.ascontiguousarray(scales), wave.times_ms, amplitude, model.bins, BIN_COUNT
+                conductor, tensors, np.ascontiguousarray(scales), wave.times_ms, amplitude, model.bins, BIN_COUNT
             )
             return np.moveaxis(np.sum(response @ binned, axis=1), 0, 1)
 
@@ -84,13 +89,17 @@ class Sensitivity:
         result[:, timed : slices["coupling"].stop] = delayed(1, model.recovery_tangents(wave), free)
         for column, step in enumerate(STEP * np.eye(len(values["shape"])), slices["shape"].start):
             change = sampler @ model.responses(sampler.shape[1], values["shape"] + step) - response
-            result[:, column] = np.sum(change @ wave.binned, axis=0) / STEP
+            result[:, column] = np.sum(change @ wave.binned, axis=0) @ mixing / STEP
         # The first two columns of the helix basis sum to one, so this turns every fibre alike.
         turned = model.tensors(values | {"helix": values["helix"] + STEP * (np.arange(len(values["helix"])) < 2)})
         result[:, slices["helix"]] += conducted((turned - sources.tensors) / STEP, share * wall.helix_basis.T)
         stretched = model.tensors(values | {"anisotropy": values["anisotropy"] + STEP})
         result[:, slices["anisotropy"]] = conducted((stretched - sources.tensors) / STEP, share[None])
         result[:, slices["strength"]] = conducted(sources.tensors, share * wall.strength_basis.T)
+        patterns = wall.plateau_basis.T @ sources.weights @ mixing
+        courses = sampler @ model.plateau_shapes(sampler.shape[1])
+        plateaus = np.einsum("st,mc->stmc", courses, patterns)
+        result[:, slices["plateau"]] = plateaus.reshape(len(sampler), -1, patterns.shape[1])
         result[:, slices["amplitude"]] = raised(wall.amplitude_basis)
         for effect, columns in zip(effects, self._scar_columns(slices)):
             nodes = effect.nodes
@@ -101,7 +110,7 @@ class Sensitivity:
                 1, _rates(effect.recovery_ms), free, nodes
             )
             result[:, columns] += raised(_rates(effect.amplitude), nodes)
-        return result, arrival
+        return result[..., :channels], arrival
 
     def arrival(self, wave: Wave, slices: dict[str, slice]) -> Array:
         return self._arrival(wave, slices, self.model.scar_effects(wave.parameters, SCAR_VARIANTS))
@@ -131,11 +140,9 @@ class Sensitivity:
 
         tangents = np.zeros((len(parent), WIDTH * math.ceil(slices["scars"].stop / WIDTH)), np.float32)
         tangents[parent < 0, slices["onset"]] = 1
-        for site, (nodes, start_ms, slopes) in enumerate(self.model.starts(wave.parameters)):
-            fired = (parent[nodes] < 0) & (start_ms <= wave.times_ms[0, nodes] + 1e-4)
-            first = slices["sites"].start + 4 * site
-            tangents[nodes[fired], first : first + 3] = slopes[fired]
-            tangents[nodes[fired], first + 3] = 1
+        nodes, _, slopes = self.model.starts(wave.parameters)
+        fired = parent[nodes] < 0
+        tangents[nodes[fired], slices["stimulus"]] = slopes[fired]
         for effect, columns in zip(effects, self._scar_columns(slices)):
             place = np.full(len(parent), -1)
             place[effect.nodes] = np.arange(len(effect.nodes))

@@ -8,9 +8,9 @@ from tepi.setting_groups import CommonSettings, Group
 
 class EnsembleSettings(Group):
     searches: int = Field(4, ge=1, le=256)
-    """Independent searches on the coarse grid. More find the best explanation more surely."""
+    """Scars are started at three times this many places. More find the best explanation more surely."""
     rounds: int = Field(3, ge=1, le=50)
-    """Rounds of jumps in each search. The length of the later stages follows it."""
+    """How long the best fits with and without scar are refined against each other."""
     draws: int = Field(200, ge=100, le=5000)
     """Joint posterior draws that are stored."""
     least_model_error: float = Field(0.08, gt=0, le=1)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
+from tepi.anatomy import standard_adult
 from tepi.anatomy.assumed_wall import Landmarks
 from tepi.anatomy.from_labels import wall_from_labels
 from tepi.anatomy.repair import closed_surface
@@ -82,6 +83,10 @@ def read_row_points(path: Path, subject: Subject) -> NamedPoints:
 
 
 def read_heart(subject: Subject) -> GivenHeart:
+    if not subject.heart:
+        built_in = standard_adult.ventricles()
+        note = "No heart was given, so that of an average adult was assumed. Sizes and places are that heart's."
+        return GivenHeart(built_in, built_in.vertices_mm, False, None, [note])
     notes: list[str] = []
     named = " | ".join(map(str, subject.heart))
     if len(subject.heart) > 1 and any(map(is_image, subject.heart)):
@@ -169,7 +174,7 @@ def read_body(subject: Subject, heart: Surface, notes: list[str]) -> tuple[Surfa
     torso = read_organ(subject.torso, subject, "torso", notes) if subject.torso else None
     lungs = [read_organ(path, subject, "lung", notes) for path in subject.lungs]
     if torso:
-        for path, organ in zip([subject.heart[0], *subject.lungs], [heart, *lungs]):
+        for path, organ in zip([subject.heart_name, *subject.lungs], [heart, *lungs]):
             inside = torso.contains(organ.vertices_mm)
             if inside.all():
                 continue

@@ -38,7 +38,7 @@ def check_geometry(
     files = tuple(subject.heart), subject.landmarks, row_space(subject), heart.image_space
     key = ("ventricles", files, subject.length_unit, tuple(subject.wall_labels))
     if key not in cache:
-        with blaming(subject.heart[0]):
+        with blaming(subject.heart_name):
             chambers, ventricles, notes = find_ventricles(heart.surface, heart.landmarks)
         cache[key] = ventricles.frame, chambers.count, notes
     frame, cavities, assumed = cache[key]
@@ -62,6 +62,8 @@ def check_position(
 
     Returns each check that was not made, as a sentence. A torso that TEPI fitted is not used.
     """
+    if not subject.heart:
+        return []
     notes = _check_shape(subject, heart, frame)
     checks_position = "position" not in subject.skip_checks
     if checks_position:
@@ -88,7 +90,7 @@ def _check_shape(subject: Subject, heart: Surface, frame: Frame) -> list[str]:
         return ["The heart's shape could not be checked for atria, since that takes the wall's thickness."]
     if has_atria(heart, frame):
         raise InputError(
-            f"{subject.heart[0]} is {frame.length_mm:.0f} mm long, and its top is unlike a ventricle's wall, so it "
+            f"{subject.heart_name} is {frame.length_mm:.0f} mm long, and its top is unlike a ventricle's wall, so it "
             "seems to hold atria or great vessels. Cut them off at the valves, or list only the ventricles in the "
             "sheet's wall_labels. If it is ventricles alone, put 'shape' in the sheet's skip_checks."
         )
@@ -113,7 +115,7 @@ def _check_chest_leads(subject: Subject, heart: Surface, frame: Frame, electrode
     if apical.sum() < len(APICAL_LEADS):
         return
     if (electrodes.positions_mm[apical].mean(axis=0) - heart.mesh.centroid) @ frame.axes[2] > 0:
-        raise InputError(f"The apex of {subject.heart[0]} points away from V3, V4 and V5. {SAME_FRAME}")
+        raise InputError(f"The apex of {subject.heart_name} points away from V3, V4 and V5. {SAME_FRAME}")
 
 
 def _check_place_in_chest(subject: Subject, heart: Surface, torso: Surface, frame: Frame, body: BodyAxes) -> list[str]:
@@ -122,7 +124,7 @@ def _check_place_in_chest(subject: Subject, heart: Surface, torso: Surface, fram
     if not body.flattened or along_back < CLEAR_COMPONENT:
         return ["The front of the torso could not be told, so the heart's place in the chest was not checked."]
     place = place_in_chest(torso, heart, body)
-    where = f"In {subject.torso}, taking the apex to point forward and left, {subject.heart[0]} lies"
+    where = f"In {subject.torso}, taking the apex to point forward and left, {subject.heart_name} lies"
     if place.from_front_mm > min(DEEPEST_MM, place.from_back_mm + NEARER_THE_BACK_MM):
         raise InputError(
             f"{where} {place.from_front_mm:.0f} mm behind the front of the chest and {place.from_back_mm:.0f} mm "

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
+from tepi.anatomy import standard_adult
 from tepi.anatomy.body import STANDARD_ELECTRODES, BodyAxes, body_axes, fitted_torso, standard_electrodes_mm
 from tepi.anatomy.heart import find_ventricles
 from tepi.anatomy.repair import DECIMALS
@@ -51,8 +52,13 @@ def read_placement(subject: Subject, heart: Surface, frame: Frame | None = None)
         electrodes = Electrodes(found.points.names, found.positions_mm, np.ones(len(found.positions_mm), bool))
         return Placement(electrodes, torso, lungs, False, notes, found)
     if not subject.electrodes:
-        assert torso
-        positions_mm = standard_electrodes_mm(torso, heart, body_axes(torso, heart, frame or frame_of(subject, heart)))
+        frame = frame or frame_of(subject, heart)
+        if torso:
+            positions_mm = standard_electrodes_mm(torso, heart, body_axes(torso, heart, frame))
+        else:
+            with blaming(subject.heart_name):
+                torso, lungs, positions_mm = standard_adult.body_around(heart, frame)
+            notes.append("No torso was given, so the heart was placed in an average adult's chest, with its lungs.")
         notes.append("The electrodes were assumed to be at the standard ECG's places.")
         electrodes = Electrodes(list(STANDARD_ELECTRODES), positions_mm, np.zeros(len(positions_mm), bool))
         return Placement(electrodes, torso, lungs, True, notes)
@@ -98,7 +104,7 @@ def _electrode_files(subject: Subject) -> str:
 
 def frame_of(subject: Subject, heart: Surface) -> Frame:
     landmarks = read_landmarks(subject)
-    with blaming(subject.heart[0]):
+    with blaming(subject.heart_name):
         _, ventricles, _ = find_ventricles(heart, landmarks)
     return ventricles.frame
 
@@ -106,7 +112,7 @@ def frame_of(subject: Subject, heart: Surface) -> Frame:
 def refuse_mirrored(subject: Subject, body: BodyAxes) -> None:
     if body.mirrored and "mirror" not in subject.skip_checks:
         raise InputError(
-            f"{subject.heart[0]} points to the right in {subject.torso}, so the anatomy seems mirrored. That "
+            f"{subject.heart_name} points to the right in {subject.torso}, so the anatomy seems mirrored. That "
             "would swap anterior and inferior. Negate one axis in every file. For dextrocardia, put 'mirror' in the "
             "sheet's skip_checks."
         )
@@ -120,7 +126,7 @@ def stated_site_mm(subject: Subject, heart: Surface, column: str) -> list[float]
     gap_mm = heart.distance_mm(site_mm)[0]
     if not heart.contains(site_mm)[0] and gap_mm > FARTHEST_FROM_HEART_MM:
         raise InputError(
-            f"The sheet's {column} lies {gap_mm:.0f} mm from the wall of {subject.heart[0]}. "
+            f"The sheet's {column} lies {gap_mm:.0f} mm from the wall of {subject.heart_name}. "
             "Give it in that file's frame and unit."
         )
     return site_mm[0].tolist()

@@ -38,6 +38,8 @@ def prepare_recording(
 ) -> Preparation:
     marks = Marks(**{field.name: getattr(subject, field.name) for field in fields(Marks)})
     placed_by = "".join(f" with {path.name}" for path in subject.electrodes if not subject.catheter_map)
+    if not (subject.electrodes or subject.catheter_map):
+        placed_by = " (taken as a standard ECG, since electrodes is empty)"
     with blaming(" | ".join(map(str, subject.signals)) + placed_by):
         found = prepare(recording, electrodes, settings.signals, settings.seed, marks)
     return replace(found, beat=replace(found.beat, rhythm=subject.rhythm))

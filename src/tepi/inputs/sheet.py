@@ -17,7 +17,12 @@ from tepi.formats.reading import checksum
 from tepi.formats.tables import Table, read_table
 from tepi.inputs.headings import column_meant, column_named
 
-REQUIRED = ("subject", "heart", "signals")
+REQUIRED = ("subject", "signals")
+# These are in the frame of the heart's file, or say how to read it.
+NEED_A_HEART = (
+    *("torso", "electrodes", "lungs", "landmarks", "fibres", "transfer_matrix", "registration", "wall_labels"),
+    *("pacing_site", "reference_pacing_site", "reference_scar", "reference_voltage", "reference_activation"),
+)
 SEVERAL_FILES = ("heart", "electrodes", "signals", "lungs")
 REFERENCE_FILES = ("reference_scar", "reference_voltage", "reference_activation")
 PATH_COLUMNS = (*SEVERAL_FILES, "torso", "landmarks", "fibres", "transfer_matrix", "registration", *REFERENCE_FILES)
@@ -88,8 +93,8 @@ class Subject(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     subject: str
-    heart: list[Path]
     signals: list[Path]
+    heart: list[Path] = []
     electrodes: list[Path] = []
     torso: Path | None = None
     landmarks: Path | None = None
@@ -124,6 +129,11 @@ class Subject(BaseModel):
     @property
     def catheter_map(self) -> bool:
         return is_carto(self.signals[0])
+
+    @property
+    def heart_name(self) -> str:
+        """What a message calls the heart."""
+        return str(self.heart[0]) if self.heart else "the built-in heart"
 
     def checksums(self, of: Callable[[Path], str] = checksum) -> dict[str, str]:
         return {label: of(path) for label, path in self.files(*PATH_COLUMNS).items()}
@@ -175,7 +185,7 @@ def read_rows(path: Path) -> tuple[list[Subject], list[str]]:
 
 
 def _is_header(headings: list[str]) -> bool:
-    return len(set(REQUIRED) & set(headings)) > 1
+    return len({*REQUIRED, "heart"} & set(headings)) > 1
 
 
 def _is_empty(column: str, cell: str) -> bool:
@@ -251,11 +261,11 @@ def _misplaced(typed: dict[str, str], paths: dict[str, list[Path]]) -> list[str]
     signals = paths.get("signals", [])
     if any(map(is_carto, signals)):
         problems += _misplaced_in_a_map(typed, paths)
-    elif signals:
-        if "electrodes" not in typed and "torso" not in typed:
-            problems.append("electrodes is empty. Only a standard ECG on a given torso can do without.")
-        if "registration" in typed:
-            problems.append("registration applies only to a CARTO map. Empty it, and give all files in one frame.")
+    elif signals and "registration" in typed:
+        problems.append("registration applies only to a CARTO map. Empty it, and give all files in one frame.")
+    if "heart" not in typed and (any(map(is_carto, signals)) or any(column in typed for column in NEED_A_HEART)):
+        given = ", ".join(column for column in NEED_A_HEART if column in typed) or "a CARTO map"
+        problems.append(f"heart is empty, but the row has {given}. Name the heart. Only an ECG alone can do without.")
     if signals and "signal_variable" in typed and not any(path.suffix.lower() in MATRIX_SUFFIXES for path in signals):
         problems.append("signal_variable applies only to MATLAB, NumPy and HDF5 files. Empty it.")
     if len(paths.get("heart", [])) > 1 and any(map(is_image, paths["heart"])):
