@@ -56,6 +56,7 @@ def test_the_cloud_is_even_and_fills_the_wall(heart):
     assert heart.grid.volume_ml.sum() == pytest.approx(cloud.volume_ml.sum(), rel=0.04)
 
 
+@pytest.mark.slow
 def test_the_frame_of_the_file_does_not_matter(heart):
     turn = Rotation.random(random_state=3)
     other = build_heart(Surface(turn.apply(heart.surface.vertices_mm) + 300, heart.surface.faces), 800, SMALL)
@@ -64,6 +65,7 @@ def test_the_frame_of_the_file_does_not_matter(heart):
     assert np.mean(other.grid.segment[nearest] == heart.cloud.segment) > 0.85
 
 
+@pytest.mark.slow
 def test_an_epicardium_alone_gets_one_wall_and_no_segments():
     heart = build_heart(closed_surface(*bowl()), 400, SMALL)
     assert heart.wall_assumed
@@ -72,6 +74,7 @@ def test_an_epicardium_alone_gets_one_wall_and_no_segments():
     assert not heart.surface.contains(np.array([[0, 0, -3.0], [0, 0, -40]])).any()
 
 
+@pytest.mark.slow
 def test_landmarks_give_it_two_ventricles_with_the_rv_where_they_say():
     marks = Landmarks(np.array([0, 0, -85.0]), np.zeros(3), np.array([-48.0, 0, -25]))
     heart = build_heart(closed_surface(*bowl()), 800, SMALL, marks)
@@ -80,6 +83,7 @@ def test_landmarks_give_it_two_ventricles_with_the_rv_where_they_say():
     assert x_mm[region == RV_FREE_WALL].mean() < x_mm[region == SEPTUM].mean() < 0
 
 
+@pytest.mark.slow
 def test_landmarks_in_another_frame_are_refused():
     marks = Landmarks(np.array([0, 0, 215.0]), np.array([0, 0, 300.0]), np.array([-48.0, 0, 275]))
     with pytest.raises(InputError, match="landmark lies far outside"):

@@ -41,6 +41,7 @@ def dipole_error(subdivisions, core_s_per_m, moment):
 
 @pytest.mark.parametrize("moment", [(0, 0, 1), (1, 0, 0)], ids=["radial", "tangential"])
 @pytest.mark.parametrize("core_s_per_m", [BULK, 0.6, 0.04], ids=["one-sphere", "blood", "lung"])
+@pytest.mark.slow
 def test_dipole_in_spheres_converges_to_the_series(core_s_per_m, moment):
     coarse, middle, fine = (dipole_error(level, core_s_per_m, moment) for level in (2, 3, 4))
     print(f"errors {coarse:.4f} {middle:.4f} {fine:.4f}")

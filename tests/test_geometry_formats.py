@@ -54,6 +54,7 @@ def test_tetrahedra_give_their_boundary_and_their_fibres(heart, tmp_path, suffix
     assert given.fibres[1][0].tolist() == [0, 0, 2]
 
 
+@pytest.mark.slow
 def test_hexahedra_give_a_heart_with_the_fibres_that_came_with_them(tmp_path):
     wall = body.biventricle()
     voxels = Voxels.around(wall.vertices_mm, 2.0)
@@ -73,6 +74,7 @@ def test_hexahedra_give_a_heart_with_the_fibres_that_came_with_them(tmp_path):
 
 
 @pytest.mark.parametrize("closed", [False, True])
+@pytest.mark.slow
 def test_a_wall_is_built_from_separate_surfaces(tmp_path, closed):
     def bowl(name, centre_x, *radii):
         ball = trimesh.creation.uv_sphere(count=(33, 24))
@@ -92,6 +94,7 @@ def test_a_wall_is_built_from_separate_surfaces(tmp_path, closed):
 
 
 @pytest.mark.parametrize("slice_mm", [1.5, 9.0])
+@pytest.mark.slow
 def test_a_label_volume_gives_its_wall_in_the_images_frame(tmp_path, slice_mm):
     to_mm = np.array([[0, -1.5, 0, 70], [1.5, 0, 0, -60], [0, 0, -slice_mm, -slice_mm / 2], [0, 0, 0, 1]])
     x, y, z = np.tensordot(to_mm[:3, :3], np.indices((80, 80, int(100 / slice_mm))), 1) + to_mm[:3, 3, None, None, None]
@@ -160,6 +163,7 @@ def test_units_winding_order_and_reference_leave_the_estimators_input_exactly_as
         np.testing.assert_array_equal(one, other)
 
 
+@pytest.mark.slow
 def test_the_published_geometries(reference_data):
     folder = reference_data / "data/formats"
     parts = [folder / f"surfaces/heart_{name}.ply" for name in ("epi", "endo_lv", "endo_rv", "base")]

@@ -18,6 +18,7 @@ WALL_ML = 170
 
 
 @pytest.mark.parametrize("cloud_points", [2000, 5000])
+@pytest.mark.slow
 def test_waves_cross_a_slab_at_the_speeds_asked_for(cloud_points):
     spacing_mm, slab = (1000 * WALL_ML / cloud_points) ** (1 / 3), Surface.of(trimesh.creation.box([90, 90, 14]))
     points_mm, _ = even_cloud(slab, round(1000 * slab.volume_ml / spacing_mm**3))
@@ -46,6 +47,7 @@ def test_one_cell_follows_a_general_ode_solver():
     assert find_plateaus(ours, 1).duration_ms == pytest.approx(find_plateaus(exact, 1).duration_ms, abs=2)
 
 
+@pytest.mark.slow
 def test_the_whole_wall_activates_alike_at_any_time_step(heart):
     def activation_ms(step_ms):
         beat = sinus_model(heart, Timing(10, 100, None), step_ms, SETTINGS).run(round(220 / step_ms))

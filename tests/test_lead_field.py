@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from running import surface_in
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
@@ -28,6 +29,7 @@ def test_shape_functions_and_gradients_reproduce_linear_fields(heart, rng):
     assert np.abs(missed).mean() < 0.05 * np.abs(cloud[KDTree(cloud).query(targets)[1]] - targets).mean()
 
 
+@pytest.mark.slow
 def test_the_lead_basis_absorbs_most_of_lungs_and_a_shift_that_it_was_not_told_of(heart, body_field):
     torso, shift_mm = body.torso(), np.array([3.0, -2, 3])
     basis = build_lead_basis(heart, body_field, torso, [], ForwardSettings())
@@ -45,6 +47,7 @@ def test_the_lead_basis_absorbs_most_of_lungs_and_a_shift_that_it_was_not_told_o
     assert np.abs(sizes).max() < 3
 
 
+@pytest.mark.slow
 def test_signals_agree_with_ecgsim_and_need_the_blood_to(reference_data):
     folder = reference_data / "data/ecgsim-normal-male"
 

@@ -38,6 +38,7 @@ def test_a_fitted_torso_passes_through_the_electrodes_and_near_the_true_one(phan
     assert 0.6 < fitted.volume_ml / torso.volume_ml < 1.2
 
 
+@pytest.mark.slow
 def test_body_leads_with_no_torso_and_electrograms_are_fitted_together(heart, tmp_path):
     """benchmarks/combined_signals.py compares this with either kind alone."""
     torso, on_heart, names = body.torso(), np.arange(72) >= 48, [f"E{n}" for n in range(72)]
@@ -77,6 +78,7 @@ def test_the_wfdb_record_gives_an_averaged_beat_that_runs_on_a_phantom(reference
     assert result["scar_status"] == "undetermined"
 
 
+@pytest.mark.slow
 def test_ecgsims_own_transfer_matrix_is_reproduced(reference_data, tmp_path, rng):
     folder, settings = (
         reference_data / "data/ecgsim-normal-male/model",

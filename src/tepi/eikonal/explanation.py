@@ -9,7 +9,7 @@ from tepi.arrays import Array
 from tepi.eikonal import population, proposals
 from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.refinement import Fit
-from tepi.eikonal.search import Search, ranked
+from tepi.eikonal.search import ScarFree, Search, ranked
 from tepi.eikonal.verdict import FEWEST_BODY_LEADS, Evidence, Kind, discount, doubt_of
 from tepi.forward.lead_field import LeadField
 from tepi.signals.beat import Beat
@@ -27,9 +27,10 @@ class Explanation:
     doubt: float
 
 
-def explain(search: Search, all_leads: EikonalModel, lead_field: LeadField, beat: Beat, floor: float) -> Explanation:
+def explain(
+    search: Search, rhythms: list[ScarFree], all_leads: EikonalModel, lead_field: LeadField, beat: Beat, floor: float
+) -> Explanation:
     """`all_leads` gives the signals of every electrode, on the search's grid. `floor` is the least model error."""
-    rhythms = search.scar_free()
     best = rhythms[0].settled
     columns = population.standard_columns(beat, lead_field.electrodes_mm)
     # The population's rule was set in an assumed body. In known ones, simulated healthy hearts broke it.

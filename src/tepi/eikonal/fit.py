@@ -15,6 +15,7 @@ from tepi.eikonal.model import EikonalModel, fall, half_repolarised_ms, rise
 from tepi.eikonal.posterior import Draws, EikonalPosterior, Personalisation
 from tepi.eikonal.prior import Hypothesis
 from tepi.eikonal.problem import Problem
+from tepi.eikonal.refinement import Fit
 from tepi.eikonal.search import Search
 from tepi.eikonal.settings import EikonalSettings
 from tepi.eikonal.verdict import ASSUMED_BODY_DOUBT
@@ -25,6 +26,7 @@ from tepi.signals.beat import Beat
 
 DRAWS_FOR_POTENTIAL = 32
 FINE_ITERATIONS = 2
+QRS_END_SLACK_MS = 20.0
 # The smooth error in activation that is left where the fit is good, as a share of the time that activation takes.
 DISCREPANCY_SHARE = 0.025
 MOST_WIDENING = 6.0
@@ -34,15 +36,36 @@ ENOUGH_BODY_LEADS = 40
 def personalise(
     heart: Heart, shared: SharedModel, lead_field: LeadField, beat: Beat, settings: EikonalSettings, backend: Backend
 ) -> EikonalPosterior:
-    recording = lead_field, beat, settings, backend.device
+    coarse_heart = heart.coarsened()
+
+    def search_of(timed: Beat) -> Search:
+        problem = Problem(coarse_heart, shared.coarse, shared.coarse_leads, lead_field, timed, settings, backend.device)
+        return Search(problem, settings.ensemble, backend)
+
     # The search magnifies the least change in rounding, such as another number of BLAS threads would make.
     with threadpool_limits(1):
-        coarse = Problem(heart.coarsened(), shared.coarse, shared.coarse_leads, *recording)
-        all_leads = EikonalModel(coarse.prior, shared.coarse_leads, settings.forward, beat.step_ms)
-        search = Search(coarse, settings.ensemble, backend)
-        explanation = explain(search, all_leads, lead_field, beat, settings.ensemble.least_model_error)
-        fine = Problem(heart, shared.fine, shared.leads, *recording)
+        search = search_of(beat)
+        rhythms = search.scar_free()
+        if end_ms := _missed_qrs_end_ms(search.problem, rhythms[0].settled, beat):
+            beat = dataclasses.replace(beat, timing=dataclasses.replace(beat.timing, qrs_end_ms=end_ms))
+            search = search_of(beat)
+            rhythms = search.scar_free()
+        all_leads = EikonalModel(search.problem.prior, shared.coarse_leads, settings.forward, beat.step_ms)
+        explanation = explain(search, rhythms, all_leads, lead_field, beat, settings.ensemble.least_model_error)
+        fine = Problem(heart, shared.fine, shared.leads, lead_field, beat, settings, backend.device)
         return posterior_from(explanation, fine, shared, lead_field, beat, settings, backend)
+
+
+def _missed_qrs_end_ms(problem: Problem, fit: Fit, beat: Beat) -> float | None:
+    """Return when a blocked or paced beat's activation ends, if that is well after the QRS seemed to.
+
+    One late wall leaves a faint tail on the body. Taken for the ST segment, it would have to be fitted far too closely,
+    and a false scar would help with that.
+    """
+    if fit.parameters.hypothesis.rhythm == "sinus" or beat.on_heart.all():
+        return None
+    end_ms = float(np.quantile(problem.model.simulate([fit.parameters])[0].times_ms[0], 0.99))
+    return end_ms if end_ms > beat.timing.qrs_end_ms + QRS_END_SLACK_MS else None
 
 
 def posterior_from(
