@@ -64,7 +64,7 @@ def test_arrival_times_equal_scipys_shortest_paths(problem, rhythm, seed):
 
 def test_signals_equal_the_transfer_matrix_applied_to_every_action_potential(problem, heart, body_field, leads):
     settings, parameters = Settings().forward, scarred(problem, "sinus", 1)
-    plain = "helix", "anisotropy", "strength", "plateau"
+    plain = "helix", "anisotropy", "strength", "plateau", "geometry"
     parameters = parameters.changed(**{name: 0 * parameters.values[name] for name in plain})
     model = EikonalModel(problem.prior, leads, settings, 1.0)
     wave, time_ms, shape = model.simulate([parameters])[0], np.arange(SAMPLES)[:, None], parameters.values["shape"]

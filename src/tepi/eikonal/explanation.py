@@ -8,9 +8,10 @@ from scipy.special import expit, softmax
 from tepi.arrays import Array
 from tepi.eikonal import population, proposals
 from tepi.eikonal.model import EikonalModel
+from tepi.eikonal.prior import FEWEST_BODY_LEADS
 from tepi.eikonal.refinement import Fit
 from tepi.eikonal.search import ScarFree, Search, ranked
-from tepi.eikonal.verdict import FEWEST_BODY_LEADS, Evidence, Kind, discount, doubt_of
+from tepi.eikonal.verdict import Evidence, Kind, discount, doubt_of
 from tepi.forward.lead_field import LeadField
 from tepi.signals.beat import Beat
 

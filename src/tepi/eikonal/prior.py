@@ -32,6 +32,8 @@ NARROW_QRS_MS, WIDE_QRS_MS = 100.0, 120.0
 HUMAN_HEART_MM = 90.0
 LOG_ODDS_PER_MS, MOST_LOG_ODDS = 2.0, 30.0
 """Of a block or a paced beat, by the QRS's width. They are bounded, since a faint end of the QRS is often missed."""
+FEWEST_BODY_LEADS = 20
+"""That count as a map."""
 SCAR_PLACES = 7
 PACING_PLACES = 12
 PACING_SD_MM = 15.0
@@ -87,6 +89,9 @@ class Prior:
         qrs_ms = (beat.timing.qrs_end_ms - beat.timing.qrs_onset_ms) / min(heart.frame.length_mm / HUMAN_HEART_MM, 1)
         self._wide_log_odds = on_body * np.clip(LOG_ODDS_PER_MS * (qrs_ms - WIDE_QRS_MS), -MOST_LOG_ODDS, MOST_LOG_ODDS)
         self._ruled_out = ["paced"] if on_body and qrs_ms < NARROW_QRS_MS else []
+        if on_body and beat.used_mv.shape[1] < FEWEST_BODY_LEADS and qrs_ms < WIDE_QRS_MS:
+            # So few leads cannot tell a block from a scar, and the width must decide, as it does in the clinic.
+            self._ruled_out = ["lbbb", "rbbb", "paced"]
         if not on_body and qrs_ms < WIDE_QRS_MS:
             # Electrograms may not see one ventricle, whose block would then be the simplest explanation.
             self._ruled_out = ["lbbb", "rbbb"]

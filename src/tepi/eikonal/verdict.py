@@ -19,7 +19,6 @@ from tepi.eikonal.refinement import Fit
 
 RULES_FILE = Path(__file__).with_name("verdict.json")
 Kind = Literal["ecg", "body", "electrograms", "few leads"]
-FEWEST_BODY_LEADS = 20
 # Neighbouring electrograms share their errors, which the likelihood takes as independent.
 INDEPENDENT_ELECTROGRAMS = 32
 # A wider QRS holds more of the model's error for a scar to take up.
