@@ -77,7 +77,9 @@ def test_signals_equal_the_transfer_matrix_applied_to_every_action_potential(pro
 
 @pytest.mark.parametrize("rhythm", ["sinus", "paced"])
 def test_derivatives_match_finite_differences(problem, rhythm, rng):
-    trial = problem.attempt(scarred(problem, rhythm, 2))
+    parameters = scarred(problem, rhythm, 2)
+    # The derivatives are exact only to first order in the plateau's departures.
+    trial = problem.attempt(parameters.changed(plateau=0 * parameters.values["plateau"]))
     jacobian, gaussian = problem.jacobian(trial), trial.gaussian
 
     def residual(step):

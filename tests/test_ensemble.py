@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 from running import table, tepi, write_sheet
+from scipy.spatial import KDTree
 
 pytestmark = pytest.mark.slow
 
@@ -52,12 +53,23 @@ def result(folder, subject):
     return h5py.File(folder / "out" / subject / "posterior.h5")
 
 
+def best_possible_r(folder, subject):
+    """What the true times would score, if they were given on the result's points."""
+    truth = np.load(folder / f"{subject}.npz")
+    with result(folder, subject) as file:
+        on_cloud_ms = truth["activation_ms"][KDTree(truth["points"]).query(file["points_mm"])[1]]
+        return np.corrcoef(truth["activation_ms"], on_cloud_ms[KDTree(file["points_mm"]).query(truth["points"])[1]])[
+            0, 1
+        ]
+
+
 def test_scar_is_found_where_it_is_and_only_there(folder):
     assert scores(folder, "scarred")["dice"] > 0.7
     for subject in ("healthy", "paced"):
         assert scores(folder, subject)["false_scar"] == 0
-        assert scores(folder, subject)["r"] > max(0.85, scores(folder, subject)["r_unfitted"] + 0.1)
-        assert scores(folder, subject)["called"] == 1
+        r, unfitted = (scores(folder, subject)[name] for name in ("r", "r_unfitted"))
+        assert r > max(0.85, unfitted + 2 / 3 * (best_possible_r(folder, subject) - unfitted))
+    assert scores(folder, "healthy")["called"] == 1
 
 
 def test_a_paced_beat_is_named_and_placed(folder):

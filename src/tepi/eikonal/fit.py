@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -42,6 +43,8 @@ def personalise(
         problem = Problem(coarse_heart, shared.coarse, shared.coarse_leads, lead_field, timed, settings, backend.device)
         return Search(problem, settings.ensemble, backend)
 
+    # Numba's threads lift any limit on OpenMP's as they start, so they are started first.
+    numba.get_num_threads()
     # The search magnifies the least change in rounding, such as another number of BLAS threads would make.
     with threadpool_limits(1):
         search = search_of(beat)

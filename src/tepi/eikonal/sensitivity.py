@@ -96,6 +96,7 @@ class Sensitivity:
         stretched = model.tensors(values | {"anisotropy": values["anisotropy"] + STEP})
         result[:, slices["anisotropy"]] = conducted((stretched - sources.tensors) / STEP, share[None])
         result[:, slices["strength"]] = conducted(sources.tensors, share * wall.strength_basis.T)
+        # The plateau's departures are small, so their own change with the conductivity is left out.
         patterns = wall.plateau_basis.T @ sources.weights @ mixing
         courses = sampler @ model.plateau_shapes(sampler.shape[1])
         plateaus = np.einsum("st,mc->stmc", courses, patterns)
