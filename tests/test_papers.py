@@ -103,9 +103,9 @@ def test_each_leads_noise_is_recovered_within_a_factor_of_two(heart, sock, paths
 @pytest.mark.slow
 def test_correlated_noise_is_told_from_independent_noise(heart, sock, paths, rng):
     clean_mv = record(heart, simulate_beat(heart, paths), sock.potentials, snr_db=200)[:160]
-    own_mv = 0.1 * clean_mv.std() * rng.normal(size=clean_mv.shape)
+    own_mv = 0.15 * clean_mv.std() * rng.normal(size=clean_mv.shape)
     root = np.linalg.cholesky(lead_correlation(sock.electrodes_mm, sock.on_heart, 40))
-    shared_mv = 0.3 * clean_mv.std() * rng.normal(size=clean_mv.shape) @ root.T
+    shared_mv = 0.45 * clean_mv.std() * rng.normal(size=clean_mv.shape) @ root.T
     alike, apart = (
         filtered(heart, sock, clean_mv + own_mv + shared_mv, filter={"noise_passes": 5, "correlated_share": share})[1]
         for share in (0.3, 0)
