@@ -17,7 +17,6 @@ from pathlib import Path
 import psutil
 
 from tepi.errors import TepiError
-from tepi.formats.atomic import write_text
 from tepi.parallel.slurm_queue import queued_jobs
 
 STATE = Path(".snakemake", "tepi")
@@ -39,7 +38,9 @@ class Record:
 def go_on_record(out: Path, label: str) -> None:
     """The record lasts until this process ends."""
     path = out.resolve() / STATE / "alive" / f"{socket.gethostname()}-{os.getpid()}"
-    write_text(path, json.dumps([label, socket.gethostname(), os.getpid(), psutil.Process().create_time()]))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Readers pass over a record that is half written, so it needs no scratch file, which a kill would leave behind.
+    path.write_text(json.dumps([label, socket.gethostname(), os.getpid(), psutil.Process().create_time()]))
     atexit.register(path.unlink, missing_ok=True)
 
     def keep_touching() -> None:
