@@ -140,11 +140,12 @@ def _scarcity(lead_field: LeadField, beat: Beat) -> float:
 def _potentials(draws: Draws, time_ms: Array, shape: Array) -> tuple[Array, Array]:
     """Return the mean and variance of the action potential, as time × points."""
     time_ms = time_ms.astype(np.float32)[:, None]
+    to_half_ms = half_repolarised_ms(shape)
     total = np.zeros(1)
     squares = np.zeros(1)
     for draw in range(DRAWS_FOR_POTENTIAL):
         activation_ms = draws.activation_ms[draw].astype(np.float32)
-        recovery_ms = (draws.recovery_ms[draw] - half_repolarised_ms(shape)).astype(np.float32)
+        recovery_ms = (draws.recovery_ms[draw] - to_half_ms).astype(np.float32)
         potential = draws.height[draw] * rise(time_ms - activation_ms, shape) * (1 - fall(time_ms - recovery_ms, shape))
         total = total + potential
         squares = squares + potential**2

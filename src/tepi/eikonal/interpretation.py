@@ -7,7 +7,7 @@ from scipy.special import expit
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array, correlation
 from tepi.eikonal.discrepancy import BASAL_HEIGHTS
-from tepi.eikonal.posterior import EikonalPosterior, Personalisation
+from tepi.eikonal.posterior import EikonalPosterior
 from tepi.posterior import Findings, ScarStatus
 from tepi.setting_groups import FindingSettings
 from tepi.signals.beat import Beat
@@ -39,7 +39,7 @@ def interpret_draws(
     # Points that are more likely scar than not would add up to too little wherever its place is in doubt.
     scar[likeliest[np.cumsum(volume_ml[likeliest]) <= np.median(drawn_ml)]] = True
     share = volume_ml[scar].sum() / volume_ml.sum()
-    status, reason = _verdict(heart, beat, posterior, fitted, body_assumed, share >= settings.smallest_scar_share)
+    status, reason = _verdict(heart, beat, posterior, body_assumed, share >= settings.smallest_scar_share)
     scar &= status == "found"
     core = scar & (draws.dead.mean(axis=0) > 0.5)
     # Where the tissue may be alive, the time given is the one at which it would activate if so.
@@ -87,9 +87,10 @@ def interpret_draws(
 
 
 def _verdict(
-    heart: Heart, beat: Beat, posterior: EikonalPosterior, fitted: Personalisation, body_assumed: bool, sizeable: bool
+    heart: Heart, beat: Beat, posterior: EikonalPosterior, body_assumed: bool, sizeable: bool
 ) -> tuple[ScarStatus, str]:
     fit = correlation(beat.used_mv, posterior.unfiltered_mv[:, ~beat.withheld])
+    fitted = posterior.personalisation
     evidence, rule = fitted.evidence, fitted.evidence.rule
     # An ECG's evidence comes from the population, and not from the fit.
     if not fit >= LEAST_FIT[bool(beat.on_heart.any())] or (fitted.doubt > MOST_DOUBT and evidence.kind != "ecg"):

@@ -1,14 +1,12 @@
 """One beat on the analysis clock: matched to its electrodes, resampled and referenced."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from tepi.arrays import Array
-from tepi.signals.timing import SHORTEST_T_DELAY_MS, Timing
-
-AFTER_QRS_MS = 25.0
+from tepi.signals.timing import Timing
 
 
 @dataclass(frozen=True)
@@ -63,22 +61,3 @@ def _over_kind(values: Array, on_heart: Array, used: Array, summary: Callable[..
     for kind in np.unique(on_heart[used]):
         result[..., on_heart == kind] = summary(values[..., used & (on_heart == kind)], axis=-1, keepdims=True)
     return result
-
-
-def qrs_of(beat: Beat) -> Beat:
-    """Return the beat up to the start of its ST segment."""
-    timing = beat.timing
-    if timing.t_peak_ms is None:
-        return beat
-    latest_ms = timing.t_peak_ms - timing.qrs_onset_ms - SHORTEST_T_DELAY_MS
-    ends_ms = np.arange(timing.qrs_end_ms - timing.qrs_onset_ms, latest_ms, 5)
-    length_ms = next((ms for ms in ends_ms if is_over_by(beat, ms)), latest_ms) + AFTER_QRS_MS
-    signals_mv = beat.signals_mv[: round((timing.qrs_onset_ms + length_ms) / beat.step_ms)]
-    return replace(beat, signals_mv=signals_mv, timing=replace(timing, t_peak_ms=None, t_end_ms=None))
-
-
-def is_over_by(beat: Beat, since_onset_ms: float) -> bool:
-    """Tell whether the QRS has died away this long after its onset. Its slope alone can be low in mid-QRS."""
-    size_mv = np.linalg.norm(beat.used_mv[:, beat.used_on_heart == beat.used_on_heart.all()], axis=1)
-    at = min(round((beat.timing.qrs_onset_ms + since_onset_ms) / beat.step_ms), len(size_mv) - 2)
-    return bool(size_mv[at : at + round(20 / beat.step_ms)].max() < 0.25 * size_mv[:at].max())
