@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from tepi.anatomy.heart import build_heart
 from tepi.eikonal import kernels as kernel
-from tepi.eikonal.model import EikonalModel, fall, rise
+from tepi.eikonal.model import EikonalModel, fall, notch, rise
 from tepi.eikonal.prior import Hypothesis, Prior
 from tepi.eikonal.wall_model import build_wall_model
 from tepi.forward.lead_basis import LeadBasis
@@ -47,6 +47,7 @@ def plain_beat(model, parameters, weights):
     potential = rise(time_ms - activation, shape) - fall(
         time_ms - fields[kernel.RECOVERY] - coupling * activation, shape
     )
+    potential -= fields[kernel.NOTCH] * notch(time_ms - activation, shape)
     return potential @ weights @ model.mixing(parameters.values)
 
 
@@ -62,9 +63,10 @@ def main():
     field = build_lead_field(heart, torso, [], body.body_electrodes_mm(torso, LEADS), SETTINGS.forward)
     none = np.zeros(LEADS, bool)
     beat = Beat(np.zeros((SAMPLES, LEADS)), np.arange(LEADS), [], none, none, none, 1, 0, Timing(30, 120, 330))
-    prior = Prior(heart, build_wall_model(heart), beat, 0)
+    leads = LeadBasis(field.potentials, np.eye(LEADS)[None])
+    prior = Prior(heart, build_wall_model(heart), beat, leads)
     rng = np.random.default_rng(0)
-    model = EikonalModel(prior, LeadBasis(field.potentials, np.eye(LEADS)[None]), SETTINGS.forward, 1)
+    model = EikonalModel(prior, leads, SETTINGS.forward, 1)
     typical = prior.typical(Hypothesis("sinus"))
     sequence = typical.values["stimulus"]
     candidates = [typical.changed(stimulus=sequence * rng.lognormal(0, 0.2, len(sequence))) for _ in range(BEATS)]

@@ -61,14 +61,15 @@ def arrive(targets, paths, own, along, across, time, via):
 
 
 @plain
-def bin_sources(times, weights, amplitude, bins, binned):
+def bin_sources(times, weights, amplitude, notch, bins, binned):
     _, bin_count, leads = binned.shape
     for node in range(len(amplitude)):
-        for phase in range(2):
-            place = min(max((times[phase, node] - bins[phase, 0]) / bins[phase, 1], 0), bin_count - 1.001)
+        for phase in range(kernels.PHASES):
+            clock, height = phase % 2, amplitude[node] if phase < 2 else notch[node]
+            place = min(max((times[clock, node] - bins[clock, 0]) / bins[clock, 1], 0), bin_count - 1.001)
             early = numba.uint32(place)
-            late_part = np.float32(amplitude[node] * (place - early))
-            early_part = amplitude[node] - late_part
+            late_part = np.float32(height * (place - early))
+            early_part = height - late_part
             for lead in range(leads):
                 binned[phase, early, lead] += early_part * weights[node, lead]
             for lead in range(leads):
@@ -118,8 +119,8 @@ def main():
         return time_ms
 
     def binning(kernel):
-        binned = np.zeros((2, BIN_COUNT, weights.shape[1]), np.float32)
-        kernel(times, weights, own[kernels.AMPLITUDE], bins, binned)
+        binned = np.zeros((kernels.PHASES, BIN_COUNT, weights.shape[1]), np.float32)
+        kernel(times, weights, own[kernels.AMPLITUDE], own[kernels.NOTCH], bins, binned)
         return binned
 
     def lead_weights(kernel):

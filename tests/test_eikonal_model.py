@@ -3,17 +3,21 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
+from tepi.anatomy.cloud import farthest_points
 from tepi.eikonal import kernels as kernel
 from tepi.eikonal import proposals, scar
-from tepi.eikonal.model import EikonalModel, fall, rise
-from tepi.eikonal.prior import Hypothesis, Parameters
+from tepi.eikonal.infarcts import draw_infarcts
+from tepi.eikonal.model import EikonalModel, fall, notch, rise
+from tepi.eikonal.prior import Hypothesis, Parameters, inside_mm
 from tepi.eikonal.problem import Problem
+from tepi.eikonal.refinement import TISSUE, refine_together
+from tepi.eikonal.steepness import survey_by_steepness
 from tepi.eikonal.tangents import binned_products
 from tepi.eikonal.wall_model import build_wall_model
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import grid_transfer_mv
 from tepi.settings import Settings
-from tepi.signals.beat import Beat
+from tepi.signals.beat import Beat, KnownScar
 from tepi.signals.timing import Timing
 
 SAMPLES = 450
@@ -70,7 +74,8 @@ def test_signals_equal_the_transfer_matrix_applied_to_every_action_potential(pro
     wave, time_ms, shape = model.simulate([parameters])[0], np.arange(SAMPLES)[:, None], parameters.values["shape"]
     potential = rise(time_ms - wave.times_ms[0], shape) - fall(time_ms - wave.times_ms[1], shape)
     transfer_mv = grid_transfer_mv(heart, body_field.potentials, settings, wave.fields[kernel.SHARE])
-    expected = wave.fields[kernel.AMPLITUDE] * potential @ transfer_mv
+    dip = wave.fields[kernel.NOTCH] * notch(time_ms - wave.times_ms[0], shape)
+    expected = (wave.fields[kernel.AMPLITUDE] * potential - dip) @ transfer_mv
     assert wave.fields[kernel.SHARE].min() < 0.2
     assert np.linalg.norm(model.signals_mv(wave, SAMPLES) - expected) < 0.02 * np.linalg.norm(expected)
 
@@ -111,10 +116,62 @@ def test_a_scar_keeps_to_the_depths_that_it_is_given(problem, heart):
     anchor = scar.anchor_near(heart, problem.model.wall, heart.grid.points_mm[heart.grid.segment == 11].mean(axis=0))
     values = scar.PRIOR[:, 0].copy()
     values[[scar.INNER, scar.OUTER]] = 0.25, 0.75
-    effect = scar.scar_effect(heart, problem.model.wall, anchor, values[None])
-    depth = heart.grid.wall.depth[effect.nodes[effect.inside_mm[0] > 0]]
+    nodes, within_mm = scar.outline(heart, problem.model.wall, anchor, values[None])
+    depth = heart.grid.wall.depth[nodes[within_mm[0] > 0]]
     assert len(depth) > 50
     assert 0.25 < depth.min() < depth.max() < 0.75
+
+
+def test_the_prior_draws_scars_of_every_size_mostly_in_the_arteries_territories(problem, heart, rng):
+    inside = draw_infarcts(heart, problem.model.wall, 600, rng).inside(heart, problem.model.wall)
+    in_lv, segment = heart.grid.segment <= 17, heart.grid.segment
+    shares = inside @ (in_lv * heart.grid.volume_ml) / heart.grid.volume_ml[in_lv].sum()
+    assert 0.03 <= shares.min() < 0.05
+    assert 0.35 < shares.max() <= 0.4
+    assert inside[:, segment == 13].mean() > 1.5 * inside[:, segment == 1].mean()
+    assert 0.01 < inside[:, ~in_lv].mean() < inside[:, in_lv].mean()
+
+
+def test_two_beats_fitted_together_have_the_posterior_of_their_stacked_linear_problem(problem):
+    first = scarred(problem, "sinus", 3)
+    second = proposals.with_scars_of(drawn(problem.prior, "paced", np.random.default_rng(4)), first)
+    second = second.changed(**{name: first.values[name] for name in (*TISSUE, "geometry")})
+    trials = [problem.attempt(own) for own in (first, second)]
+    names = [
+        [
+            (name, index, 0 if name in (*TISSUE, "geometry") else beat)
+            for name, own in trial.gaussian.slices.items()
+            for index in range(own.stop - own.start)
+        ]
+        for beat, trial in enumerate(trials)
+    ]
+    columns = {name: column for column, name in enumerate(dict.fromkeys(names[0] + names[1]))}
+    choices = [np.eye(len(columns))[[columns[name] for name in own]] for own in names]
+    stacked = np.vstack([np.sqrt(t.precision)[:, None] * problem.jacobian(t) @ c for t, c in zip(trials, choices)])
+    covariance = np.linalg.inv(stacked.T @ stacked + np.eye(len(columns)))
+    fits = refine_together([problem, problem], [first, second], 1, hold_scars=True)
+    for fit, choice in zip(fits, choices):
+        np.testing.assert_allclose(fit.root @ fit.root.T, choice @ covariance @ choice.T, atol=0.02)
+    for name in TISSUE:
+        np.testing.assert_allclose(fits[0].parameters.values[name], fits[1].parameters.values[name])
+
+
+def test_the_distance_inside_a_known_scar_is_that_of_a_ball(rng):
+    points_mm, probes_mm = rng.uniform(-20, 20, (30_000, 3)), rng.uniform(-11, 11, (200, 3))
+    found_mm = inside_mm(KnownScar(points_mm, np.linalg.norm(points_mm, axis=1) < 12), probes_mm)
+    assert np.abs(found_mm - (12 - np.linalg.norm(probes_mm, axis=1))).mean() < 0.5
+
+
+def test_electrograms_that_are_gentle_over_one_patch_put_the_scar_there(problem, heart, rng):
+    grid = heart.grid
+    electrodes_mm = farthest_points(grid.points_mm[grid.wall.to_epicardium_mm < 1], 80)
+    centre_mm = grid.points_mm[grid.segment == 11].mean(axis=0)
+    usual = rng.lognormal(0, 0.25, 80)
+    gentle = usual * np.where(np.linalg.norm(electrodes_mm - centre_mm, axis=1) < 27, 0.2, 1)
+    healthy, found = (survey_by_steepness(heart, problem.model.wall, electrodes_mm, own) for own in (usual, gentle))
+    assert healthy.log_odds < 0 < found.log_odds - 3
+    chance = found.infarcts.inside(heart, problem.model.wall).mean(axis=0)
+    assert np.linalg.norm(np.average(grid.points_mm, axis=0, weights=chance) - centre_mm) < 10
 
 
 @pytest.mark.parametrize("columns", [1, 4, 7])

@@ -1,8 +1,10 @@
 """The default estimator, end to end, on phantoms from a finer grid and with the shortest search."""
 
+import json
 import shutil
 
 import h5py
+import meshio
 import numpy as np
 import pytest
 from running import table, tepi, write_sheet
@@ -32,9 +34,16 @@ def folder(phantoms, tmp_path_factory):
     rows, rng = table(folder / "subjects.tsv"), np.random.default_rng(0)
     rewritten(folder / "paced.csv", folder / "shuffled.csv", lambda signals: rng.permutation(signals, axis=1))
     site = " ".join(map(str, np.load(folder / "paced.npz")["origin"]))
+    truth = np.load(folder / "scarred.npz")
+    vertices = [("vertex", np.arange(len(truth["points"]))[:, None])]
+    meshio.Mesh(truth["points"], vertices, {"scar": truth["scar"].astype(np.uint8)}).write(folder / "scar.vtu")
+    few, others = ("|".join(f"E{n}" for n in range(1, 171) if n % 7 != kept) for kept in (0, 1))
     more = [
         rows["paced"] | {"subject": "shuffled", "signals": "shuffled.csv", "skip_checks": "order"},
-        rows["paced"] | {"subject": "told", "pacing_site": site, "end_ms": 260, "bad_leads": "E3|E40"},
+        rows["paced"]
+        | {"subject": "told", "pacing_site": site, "end_ms": 260, "bad_leads": "E3|E40", "known_scar": "None"},
+        rows["scarred"] | {"subject": "given", "known_scar": "scar.vtu", "fit_group": "A", "bad_leads": few},
+        rows["scarred"] | {"subject": "given-too", "known_scar": "scar.vtu", "fit_group": "a", "bad_leads": others},
     ]
     done = tepi(
         "run", write_sheet(folder / "all.tsv", [*rows.values(), *more]), "--out", folder / "out", "--set", *QUICK
@@ -109,6 +118,26 @@ def test_a_stated_site_bad_leads_and_a_missing_t_wave_are_respected(folder):
         assert np.isnan(told["apd_ms"]).all()
         assert b"E40" not in told["leads/name"][()]
         assert np.corrcoef(told["activation_ms"], free["activation_ms"])[0, 1] > 0.95
+
+
+def test_a_known_scar_is_taken_as_given_and_beats_of_a_group_each_get_their_own_result(folder):
+    truth = np.load(folder / "scarred.npz")
+    with result(folder, "given") as one, result(folder, "given-too") as other, result(folder, "told") as told:
+        assert (told.attrs["scar_status"], told.attrs["any_scar_probability"]) == ("none", 0)
+        assert not set(one["leads/name"][()]) & set(other["leads/name"][()])
+        for file in (one, other):
+            assert (file.attrs["evidence_kind"], file.attrs["beats_fitted_together"]) == ("known", 2)
+            np.testing.assert_array_equal(
+                file["scar"], truth["scar"][KDTree(truth["points"]).query(file["points_mm"])[1]]
+            )
+            assert "scar.vtu" not in file.attrs["sheet_row"]
+
+
+def test_the_result_records_each_constant_with_its_source(folder):
+    with result(folder, "healthy") as file:
+        constants = json.loads(file.attrs["constants"])
+    assert {own["source"] for own in constants.values()} == {"literature", "numerical", "fitted", "judged"}
+    assert constants["rhythms.wide_qrs_ms"] == {"source": "literature", "value": 120}
 
 
 def test_withheld_leads_and_the_number_of_cores_change_nothing(folder):

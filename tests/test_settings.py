@@ -6,7 +6,7 @@ from running import ROOT
 
 from tepi.errors import InputError
 from tepi.formats.yaml_files import read_settings_file
-from tepi.inputs.sheet import Subject, read_sheet
+from tepi.inputs.sheet import COLUMNS, read_sheet
 from tepi.settings import Settings, flattened, resolve_settings
 from tepi.starter import write_starters
 
@@ -43,7 +43,7 @@ def test_the_starter_files_work_once_their_comment_marks_are_taken_off(tmp_path)
 
 def test_the_manual_gives_every_column_of_the_sheet():
     manual = (ROOT / "docs/inputs.md").read_text()
-    assert [name for name in Subject.model_fields if f"`{name}`" not in manual] == ["extra"]
+    assert [name for name in COLUMNS if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.parametrize(

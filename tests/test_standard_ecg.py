@@ -13,6 +13,7 @@ from tepi import pipeline
 from tepi.anatomy import standard_adult
 from tepi.anatomy.ventricles import Frame
 from tepi.eikonal import population
+from tepi.eikonal.constants import CONSTANTS
 from tepi.errors import InputError
 from tepi.inputs.sheet import read_sheet
 from tepi.parallel.backend import Backend
@@ -50,11 +51,11 @@ def test_the_chest_follows_a_heart_wherever_it_lies_and_covers_it(size):
 def test_the_bayes_factors_are_those_of_scipys_student_distribution(rng):
     roots, changes = rng.normal(size=(6, 20)), rng.normal(size=(3, 5, 6))
     mean, covariance, recorded = rng.normal(size=6), roots @ roots.T / 20, rng.normal(size=6)
-    diseased = population.DISEASED_VARIANCE * covariance
-    diseased += population.SCAR_ERROR_VARIANCE * np.cov(changes.reshape(-1, 6).T)
+    diseased = CONSTANTS.population.diseased_variance * covariance
+    diseased += CONSTANTS.population.scar_error_variance * np.cov(changes.reshape(-1, 6).T)
 
     def density(centre, spread):
-        freedom = population.FREEDOM
+        freedom = CONSTANTS.population.freedom
         return stats.multivariate_t(centre, spread * (freedom - 2) / freedom, freedom).pdf(recorded)
 
     scarred = np.mean([density(mean + change, diseased) for change in changes.mean(axis=0)])

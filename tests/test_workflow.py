@@ -99,8 +99,7 @@ def test_the_wheel_plans_a_run_with_no_checkout(phantoms, tmp_path):
     carried += [
         "eikonal/kernels.cu",
         "signals/cables.json",
-        "eikonal/healthy_ecg.json",
-        "eikonal/verdict.json",
+        "eikonal/constants.json",
         "report/pages/viewer.js",
         "py.typed",
     ]

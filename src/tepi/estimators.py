@@ -47,6 +47,16 @@ class Cost:
     """The most threads that a rank can use well."""
 
 
+@dataclass(frozen=True)
+class Recorded:
+    """One recording, with all that a fit needs of its geometry."""
+
+    heart: Heart
+    lead_field: LeadField
+    beat: Beat
+    model: Any
+
+
 class Estimator(ABC, Generic[OwnSettings, OwnPosterior]):
     """A method that goes from one beat to a posterior, and from that posterior to findings."""
 
@@ -55,6 +65,8 @@ class Estimator(ABC, Generic[OwnSettings, OwnPosterior]):
     default_points: ClassVar[int] = CommonSettings().points
     has_model: ClassVar[bool] = False
     """Whether `build_model` has work to do. Recordings on one geometry share its result."""
+    uses_what_is_known: ClassVar[bool] = False
+    """Whether it heeds a beat's `known_scar`, and can fit several beats together."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -95,6 +107,10 @@ class Estimator(ABC, Generic[OwnSettings, OwnPosterior]):
         self, heart: Heart, lead_field: LeadField, beat: Beat, model: Any, settings: OwnSettings, backend: Backend
     ) -> OwnPosterior:
         """Estimate the beat. `model` is what `build_model` returned. Every rank calls this, and gets the result."""
+
+    def fit_together(self, recordings: list[Recorded], settings: OwnSettings, backend: Backend) -> list[OwnPosterior]:
+        """Estimate several beats of one heart. By default each is fitted alone."""
+        return [self.fit(own.heart, own.lead_field, own.beat, own.model, settings, backend) for own in recordings]
 
     @abstractmethod
     def interpret(

@@ -6,19 +6,21 @@ Each file is read by one stage, which hands on what the later ones need of it.
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 import tepi
 from tepi.anatomy.heart import Heart, build_heart
 from tepi.assembly import assemble
-from tepi.errors import blaming
-from tepi.estimators import estimator_for
+from tepi.errors import InputError, blaming
+from tepi.estimators import Recorded, estimator_for
 from tepi.forward.given_transfer import with_given_transfer
 from tepi.forward.lead_field import LeadField, build_lead_field
 from tepi.inputs.geometry import GivenHeart, read_heart
 from tepi.inputs.geometry_checks import check_position
 from tepi.inputs.placement import Placement, check_electrodes, read_placement, stated_site_mm
 from tepi.inputs.recording import read_beat
-from tepi.inputs.references import read_subject_references
-from tepi.inputs.sheet import Subject
+from tepi.inputs.references import read_known_scar, read_subject_references
+from tepi.inputs.sheet import BODY_COLUMNS, HEART_COLUMNS, Subject
 from tepi.inputs.transfer_matrix import read_transfer
 from tepi.parallel.backend import Backend
 from tepi.posterior import Posterior
@@ -71,7 +73,10 @@ def signals(subject: Subject, settings: Settings, anatomy: Anatomy, transfer: Tr
     # Recordings with different bad leads share a placement, so its electrodes are checked here.
     check_electrodes(subject, surface, transfer.placement)
     beat = read_beat(subject, transfer.placement, settings)
-    return replace(beat, pacing_site_mm=stated_site_mm(subject, surface, "pacing_site"))
+    notes, points_mm = list(beat.notes), np.vstack([anatomy.heart.cloud.points_mm, anatomy.heart.grid.points_mm])
+    known_scar = read_known_scar(subject, surface, points_mm, notes)
+    site_mm = stated_site_mm(subject, surface, "pacing_site")
+    return replace(beat, pacing_site_mm=site_mm, known_scar=known_scar, notes=notes)
 
 
 def model(settings: Settings, anatomy: Anatomy, transfer: Transfer) -> Any:
@@ -84,6 +89,20 @@ def estimate(
     settings: Settings, anatomy: Anatomy, transfer: Transfer, signals: Beat, backend: Backend, model: Any = None
 ) -> Posterior:
     return estimator_for(settings).fit(anatomy.heart, transfer.lead_field, signals, model, settings, backend)
+
+
+def estimate_together(settings: Settings, stages: list[dict[str, Any]], backend: Backend) -> list[Posterior]:
+    """Estimate the beats of a fit_group. For each, `stages` holds what `estimate` takes from the stages before it."""
+    recordings = [
+        Recorded(own["anatomy"].heart, own["transfer"].lead_field, own["signals"], own.get("model")) for own in stages
+    ]
+    if not all(np.array_equal(own.heart.cloud.points_mm, recordings[0].heart.cloud.points_mm) for own in recordings):
+        raise InputError("The torsos of this fit_group bring its heart into different frames. Give its rows one torso.")
+    return estimator_for(settings).fit_together(recordings, settings, backend)
+
+
+def fitted_with(subject: Subject, settings: Settings) -> list[Subject]:
+    return subject.fit_group if estimator_for(settings).uses_what_is_known else []
 
 
 def findings(
@@ -101,6 +120,8 @@ def findings(
     references = read_subject_references(
         subject, anatomy.given.surface, heart.cloud.points_mm, settings, placed.catheter_map, notes
     )
+    if (subject.fit_group or signals.known_scar) and not estimator_for(settings).uses_what_is_known:
+        notes.append(f"The estimator {settings.estimator} does not use the columns fit_group and known_scar.")
     found = estimator_for(settings).interpret(heart, field, signals, estimate, settings)
     beat = replace(signals, notes=[*signals.notes, *notes])
     datasets, attributes = assemble(heart, field, beat, estimate, found, references)
@@ -109,6 +130,7 @@ def findings(
         datasets |= {"torso/vertices_mm": shown.vertices_mm, "torso/faces": shown.faces}
     attributes |= provenance(subject, checksums, heart.cloud.points_mm, anatomy.given.image_space)
     attributes |= {
+        "beats_fitted_together": len(fitted_with(subject, settings)) or 1,
         "estimator": settings.estimator,
         "settings": settings.model_dump_json(),
         "software_version": tepi.__version__,
@@ -119,9 +141,17 @@ def findings(
 def reconstruct(subject: Subject, settings: Settings, backend: Backend) -> Result:
     """Run every stage in turn."""
     checksums = subject.checksums()
-    own_anatomy = anatomy(subject, settings)
-    own_transfer = transfer(subject, settings, own_anatomy)
-    beat = signals(subject, settings, own_anatomy, own_transfer)
-    shared = model(settings, own_anatomy, own_transfer)
-    posterior = estimate(settings, own_anatomy, own_transfer, beat, backend, shared)
-    return findings(subject, settings, own_anatomy, own_transfer, beat, posterior, checksums)
+    rows = fitted_with(subject, settings) or [subject]
+    geometries: dict[str, dict[str, Any]] = {}
+    stages: list[dict[str, Any]] = []
+    for row in rows:
+        key = row.model_dump_json(include={*HEART_COLUMNS, *BODY_COLUMNS})
+        if key not in geometries:
+            built: dict[str, Any] = {"anatomy": anatomy(row, settings)}
+            geometries[key] = built | {"transfer": transfer(row, settings, **built)}
+        stages.append(geometries[key] | {"signals": signals(row, settings, **geometries[key]), "geometry": key})
+    models = {key: model(settings, **geometry) for key, geometry in geometries.items()}
+    posteriors = estimate_together(settings, [own | {"model": models[own["geometry"]]} for own in stages], backend)
+    index = [row.subject for row in rows].index(subject.subject)
+    own = stages[index]
+    return findings(subject, settings, own["anatomy"], own["transfer"], own["signals"], posteriors[index], checksums)

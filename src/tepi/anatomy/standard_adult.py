@@ -3,6 +3,7 @@
 The axes are x to the body's left, y to its back and z to its head, in mm. docs/geometry.md gives the sources.
 """
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -20,9 +21,6 @@ CENTRE_MM = np.array([32.0, -36.0, 0.0])
 """Of the ventricles' muscle."""
 CHEST_RADII_MM = np.array([168.0, 110.0, 290.0])
 CHEST_CENTRE_MM = np.array([0.0, 0.0, -55.0])
-LV_CAVITY_RADII_MM = np.array([26.0, 26.0, 62.0])
-LV_WALL_MM, APEX_WALL_MM, RV_WALL_MM = 8.5, 6.5, 4.0
-RV_CAVITY_RADII_MM = np.array([47.0, 39.0, 58.0])
 RV_OFFSET_MM = np.array([20.0, 0.0, 6.0])
 BASE_MM = 22.0
 """How far the base lies above the LV's widest level."""
@@ -44,6 +42,18 @@ ELECTRODES_MM = {
 }
 
 
+@dataclass(frozen=True)
+class Dimensions:
+    lv_cavity_radii_mm: tuple[float, float, float] = (26.0, 26.0, 62.0)
+    rv_cavity_radii_mm: tuple[float, float, float] = (47.0, 39.0, 58.0)
+    lv_wall_mm: float = 8.5
+    apex_wall_mm: float = 6.5
+    rv_wall_mm: float = 4.0
+
+
+AVERAGE = Dimensions()
+
+
 def heart_axes() -> Array:
     """Return the rows of the heart's frame: towards the septum, anterior, and from apex to base."""
     to_base = unit(np.array([-1.0, np.tan(np.radians(TRANSVERSE_DEG)), np.tan(np.radians(FRONTAL_DEG))]))
@@ -52,14 +62,15 @@ def heart_axes() -> Array:
 
 
 @cache
-def ventricles() -> Surface:
+def ventricles(size: Dimensions = AVERAGE) -> Surface:
     spacing_mm = 1.5
-    voxels = Voxels.around(np.array([[-40.0, -48, -75], [76, 48, BASE_MM + 4]]), spacing_mm)
+    lv_radii_mm, rv_radii_mm = np.array(size.lv_cavity_radii_mm), np.array(size.rv_cavity_radii_mm)
+    voxels = Voxels.around(np.array([[-52.0, -54, -90], [82, 54, BASE_MM + 4]]), spacing_mm)
     points_mm = voxels.centres_mm()
-    lv_cavity = _inside_mm(points_mm, LV_CAVITY_RADII_MM)
-    lv = _inside_mm(points_mm, LV_CAVITY_RADII_MM + np.array([LV_WALL_MM, LV_WALL_MM, APEX_WALL_MM]))
-    rv_cavity = _inside_mm(points_mm - RV_OFFSET_MM, RV_CAVITY_RADII_MM)
-    rv = _inside_mm(points_mm - RV_OFFSET_MM, RV_CAVITY_RADII_MM + RV_WALL_MM)
+    lv_cavity = _inside_mm(points_mm, lv_radii_mm)
+    lv = _inside_mm(points_mm, lv_radii_mm + np.array([size.lv_wall_mm, size.lv_wall_mm, size.apex_wall_mm]))
+    rv_cavity = _inside_mm(points_mm - RV_OFFSET_MM, rv_radii_mm)
+    rv = _inside_mm(points_mm - RV_OFFSET_MM, rv_radii_mm + size.rv_wall_mm)
     wall = np.minimum(np.maximum(lv, np.minimum(rv, -rv_cavity)), -lv_cavity)
     wall = np.minimum(wall, BASE_MM - points_mm[:, 2])
     upright = level_surface(wall.reshape(voxels.shape), voxels.corner_mm, spacing_mm)

@@ -35,14 +35,14 @@ def channels_for(beat: Beat, electrodes_mm: Array, stated: Array) -> list[Channe
         if on_heart:
             weights = _electrogram_channels(electrodes_mm[own], ELECTROGRAM_CHANNELS)
         else:
-            weights, reach = _body_channels(stated[:, own], BODY_CHANNELS)
+            weights, reach = body_channels(stated[:, own], BODY_CHANNELS)
         found.append(Channels(np.eye(len(own))[:, own] @ weights, reach))
     # Where plain sizes are compared, neither kind may drown the other.
     sizes = [np.linalg.norm(beat.used_mv @ kind.weights) for kind in found]
     return [replace(kind, weights=kind.weights * (sizes[0] / size)) for kind, size in zip(found, sizes)]
 
 
-def _body_channels(stated: Array, count: int) -> tuple[Array, Array]:
+def body_channels(stated: Array, count: int) -> tuple[Array, Array]:
     """Return the patterns on the body that the heart drives most strongly, and each one's share of its power."""
     strength = np.linalg.norm(stated - stated.mean(axis=1, keepdims=True), axis=0)
     # Electrodes close to the heart suffer most from being misplaced.

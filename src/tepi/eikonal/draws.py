@@ -3,57 +3,60 @@
 from dataclasses import fields
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
-from tepi.eikonal import scar
+from tepi.eikonal import proposals, scar
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import Infarcts
 from tepi.eikonal.kernels import AMPLITUDE, RECOVERY, SHARE, SHORTEST_PLATEAU_MS
 from tepi.eikonal.model import half_repolarised_ms
 from tepi.eikonal.posterior import Draws
-from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit
 
-# A peak's own curvature understates the uncertainty, because the model's errors are not quite those of the likelihood.
-WIDENING = 1.25
-SCAR_WIDENING = 1.5
 DEAD_BELOW_SHARE = 0.2
-# Every fit shares an error in a scar's size, since its border is faint, and the fields take up part of its effect.
-# calibration/verdict.py measures what is left of that bias.
-LOG_VOLUME_ERROR, LOG_VOLUME_SD = 0.15, 0.2
 
 
-def mixed_draws(problem: Problem, fits: list[Fit], counts: Array, rng: np.random.Generator) -> Draws:
-    """Make this many draws near each fit, and return them in random order."""
-    cells = cell_means(problem.prior.heart)
-    parts = [
-        draws_near(problem, fit.parameters, linalg.inv(linalg.cholesky(fit.hessian)), cells, count, rng)
-        for fit, count in zip(fits, counts)
-    ]
+def mixed_draws(
+    problem: Problem,
+    fits: list[Fit],
+    families: list[Infarcts | None],
+    counts: Array,
+    cells: sparse.csr_array,
+    seed: int,
+) -> Draws:
+    """Make this many draws near each fit, and return them in random order. `cells` are the cell means.
+
+    Beats that were fitted together get the same scars, draw for draw.
+    """
+    rng = np.random.default_rng([seed, 1])
+    parts = [draws_near(problem, *own, cells, rng) for own in zip(fits, families, counts)]
     order = rng.permutation(counts.sum())
     return Draws(*(np.vstack([getattr(part, field.name) for part in parts])[order] for field in fields(Draws)))
 
 
 def draws_near(
-    problem: Problem, parameters: Parameters, root: Array, cells: sparse.csr_array, count: int, rng: np.random.Generator
+    problem: Problem, fit: Fit, family: Infarcts | None, count: int, cells: sparse.csr_array, rng: np.random.Generator
 ) -> Draws:
-    """`root` is a square root of the peak's covariance, and `cells` are the cell means.
+    """The scars are the family's, if the fit stands for one.
 
     Times are linear in the values: far from the peak, the full model would no longer fit the recording.
     """
+    parameters, root, constants = fit.parameters, fit.root, CONSTANTS.spread
     model = problem.model
     trial = problem.attempt(parameters)
     wave, gaussian, slices = trial.wave, trial.gaussian, trial.gaussian.slices
-    normal = root @ rng.normal(size=(len(root), count))
+    normal = root @ rng.normal(size=(root.shape[1], count))
     # Widening is for what the recording decides, and must not carry a value beyond its prior.
     spread = np.linalg.norm(root, axis=1, keepdims=True)
 
     def changes(widening: float) -> Array:
         return (normal * np.clip(1 / spread, 1, widening) * gaussian.sd[:, None]).astype(np.float32)
 
-    steps = changes(WIDENING)
+    steps = changes(constants.widening)
     timed = slices["scars"].stop
     delay_ms = problem.arrival_tangents(trial)[:, :timed] @ steps[:timed]
     later_ms = model.recovery_tangents(wave) @ steps[timed : slices["coupling"].stop]
@@ -69,10 +72,15 @@ def draws_near(
     recovery_ms = recovery_ms + half_repolarised_ms(parameters.values["shape"])
     inside_mm = np.full((count, len(time_ms)), scar.NEGLIGIBLE_MM, np.float32)
     share = np.ones_like(inside_mm)
-    scar_steps = changes(SCAR_WIDENING)[slices["scars"]]
-    scar_steps[scar.RADIUS :: len(scar.PRIOR)] += rng.normal(LOG_VOLUME_ERROR, LOG_VOLUME_SD, count) / 2
+    scar_steps = changes(constants.scar_widening)[slices["scars"]]
+    scar_steps[scar.RADIUS :: len(scar.PRIOR)] += (
+        rng.normal(constants.log_volume_error, constants.log_volume_sd, count) / 2
+    )
     for draw, step in enumerate(scar_steps.T):
-        for effect in model.scar_effects(parameters.changed(scars=parameters.values["scars"] + step)):
+        drawn = parameters.changed(scars=parameters.values["scars"] + step)
+        if family:
+            drawn = proposals.with_infarct(parameters, family, (2 * draw + 1) * len(family) // (2 * count))
+        for effect in model.scar_effects(drawn):
             inside_mm[draw, effect.nodes] = np.maximum(inside_mm[draw, effect.nodes], effect.inside_mm[0])
             share[draw, effect.nodes] *= 1 + effect.share[0]
     dead = share @ cells.T < DEAD_BELOW_SHARE

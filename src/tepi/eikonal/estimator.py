@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tepi.eikonal.settings import EikonalSettings
-from tepi.estimators import Cost, Estimator
+from tepi.estimators import Cost, Estimator, Recorded
 from tepi.filtering import cost
 
 if TYPE_CHECKING:
     from tepi.anatomy.heart import Heart
     from tepi.eikonal.posterior import EikonalPosterior
-    from tepi.eikonal.wall_model import SharedModel
+    from tepi.eikonal.shared_model import SharedModel
     from tepi.forward.lead_field import LeadField
     from tepi.parallel.backend import Backend
     from tepi.posterior import Findings
@@ -27,6 +27,7 @@ SEARCH_THREADS = 4
 class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
     settings_class = EikonalSettings
     has_model = True
+    uses_what_is_known = True
 
     def reads(self, name: str, settings: EikonalSettings) -> bool:
         return name in CLOSING_FILTER_SETTINGS or not name.startswith("filter.")
@@ -50,10 +51,11 @@ class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
         lungs: list[Surface],
         settings: EikonalSettings,
     ) -> SharedModel:
-        from tepi.eikonal.wall_model import build_shared_model
+        from tepi.eikonal.shared_model import build_shared_model, with_surveys
         from tepi.forward.lead_basis import build_lead_basis
 
-        return build_shared_model(heart, build_lead_basis(heart, lead_field, torso, lungs, settings.forward))
+        shared = build_shared_model(heart, build_lead_basis(heart, lead_field, torso, lungs, settings.forward))
+        return with_surveys(shared, heart, lead_field, settings.forward)
 
     def fit(
         self,
@@ -64,9 +66,14 @@ class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
         settings: EikonalSettings,
         backend: Backend,
     ) -> EikonalPosterior:
+        return self.fit_together([Recorded(heart, lead_field, beat, model)], settings, backend)[0]
+
+    def fit_together(
+        self, recordings: list[Recorded], settings: EikonalSettings, backend: Backend
+    ) -> list[EikonalPosterior]:
         from tepi.eikonal.fit import personalise
 
-        return personalise(heart, model, lead_field, beat, settings, backend)
+        return personalise(recordings, settings, backend)
 
     def interpret(
         self, heart: Heart, lead_field: LeadField, beat: Beat, posterior: EikonalPosterior, settings: EikonalSettings

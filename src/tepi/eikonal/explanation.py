@@ -1,70 +1,90 @@
-"""The fits that together explain a recording, each with its share of the posterior."""
+"""The peaks that together explain a heart's recordings, each with its share of the posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 from scipy.special import expit, softmax
 
-from tepi.arrays import Array
-from tepi.eikonal import population, proposals
-from tepi.eikonal.model import EikonalModel
-from tepi.eikonal.prior import FEWEST_BODY_LEADS
-from tepi.eikonal.refinement import Fit
-from tepi.eikonal.search import ScarFree, Search, ranked
-from tepi.eikonal.verdict import Evidence, Kind, discount, doubt_of
-from tepi.forward.lead_field import LeadField
-from tepi.signals.beat import Beat
+from tepi.eikonal import proposals
+from tepi.eikonal.case import Case
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import Infarcts
+from tepi.eikonal.search import Peak, Search, ranked
+from tepi.eikonal.survey import Kind, Survey, families, pooled
+from tepi.eikonal.verdict import Evidence, discount, doubt_of
 
-# Two descents to one peak can end this far apart in log evidence.
-PEAK_TEMPERATURE = 10.0
-SCAR_FREE_FITS, SCARRED_FITS = 2, 5
+SCAR_FREE_PEAKS, SCARRED_PEAKS, FAMILIES = 2, 5, 5
+
+
+@dataclass(frozen=True)
+class Part:
+    peak: Peak
+    weight: float
+    family: Infarcts | None = None
+    """The scars that the peak's own stands for, if it came from a survey."""
 
 
 @dataclass(frozen=True)
 class Explanation:
-    fits: list[Fit]
-    weights: Array
+    parts: list[Part]
     evidence: Evidence
     doubt: float
 
 
-def explain(
-    search: Search, rhythms: list[ScarFree], all_leads: EikonalModel, lead_field: LeadField, beat: Beat, floor: float
-) -> Explanation:
-    """`all_leads` gives the signals of every electrode, on the search's grid. `floor` is the least model error."""
-    best = rhythms[0].settled
-    columns = population.standard_columns(beat, lead_field.electrodes_mm)
-    # The population's rule was set in an assumed body. In known ones, simulated healthy hearts broke it.
-    if columns and lead_field.assumed and best.parameters.hypothesis.rhythm == "sinus":
-        found = population.population_evidence(all_leads, beat, columns)
-        return by_population(search, best, found, doubt_of(best, search.problem.prior, floor))
-    return by_fit(search, search.with_and_without_scar(rhythms), lead_field, beat, floor)
+def explain(search: Search, cases: list[Case], least_error: float) -> Explanation:
+    def doubt_at(peak: Peak) -> float:
+        return float(np.mean([doubt_of(fit, case.problem.prior, least_error) for fit, case in zip(peak.fits, cases)]))
 
+    def judged_by(peak: Peak) -> tuple[Kind, Survey | None]:
+        kinds = [case.kind(fit.parameters.hypothesis.rhythm) for case, fit in zip(cases, peak.fits)]
+        best = min(kinds, key=get_args(Kind).index)
+        surveys = [case.survey for case, kind in zip(cases, kinds) if case.survey and kind == best == case.survey.kind]
+        return best, pooled(surveys) if surveys else None
 
-def by_population(search: Search, scar_free: Fit, found: population.PopulationEvidence, doubt: float) -> Explanation:
-    """The population says how likely each scar is, and the heart is then fitted around the likeliest."""
-    evidence = Evidence("ecg", found.against_healthy, found.against_other_disease > 0)
-    order = np.argsort(-found.weights, kind="stable")
-    quantiles = (np.arange(SCARRED_FITS) + 0.5) / SCARRED_FITS
-    chosen, counts = np.unique(order[np.searchsorted(np.cumsum(found.weights[order]), quantiles)], return_counts=True)
-    starts = [proposals.with_scars_of(scar_free.parameters, found.scars[index]) for index in chosen]
-    scarred = search.refined(starts, 3, "fitting around scars", hold_scars=True)
+    def grouped(survey: Survey | None) -> list[Infarcts]:
+        prior = cases[0].problem.prior
+        return families(survey.infarcts, prior.heart, prior.wall, FAMILIES) if survey else []
+
+    kind, survey = judged_by(Peak([case.rhythms[0].settled for case in cases]))
+    if kind in ("known", "ecg"):
+        # Nine electrodes let the model fit nearly any ECG without a scar, so a search would say little.
+        best = search.joined([case.rhythms[0] for case in cases])
+        if survey is None:
+            return Explanation([Part(best, 1)], Evidence(kind, 1 if best.scar_count else -1), doubt_at(best))
+        evidence = Evidence(kind, survey.log_odds, specific=survey.specific)
+        scar_free, scarred = [Part(best, 1)], _around(search, best, grouped(survey))
+    else:
+        peaks = search.with_and_without_scar([case.rhythms for case in cases], grouped(survey))
+        best, clear, fitted = peaks[0], ranked(peaks, 0)[0], [peak for peak in peaks if peak.scar_count]
+        kind, survey = judged_by(best)
+        divisor = np.mean([discount(doubt_at(best), case.problem, case.recorded.lead_field.assumed) for case in cases])
+        gain = float((clear.cost - fitted[0].cost) / divisor)
+        evidence = Evidence(kind, survey.log_odds if survey else 0, gain / len(cases), not survey or survey.specific)
+        scar_free, scarred = (
+            _tempered(ranked(peaks, 0)[:SCAR_FREE_PEAKS], divisor),
+            _tempered(fitted[:SCARRED_PEAKS], divisor),
+        )
+        if survey:
+            # A fitted scar that gains little is mostly standing in for the model's error.
+            trust = max(gain, 0) / (max(gain, 0) + CONSTANTS.verdicts.half_trusted_gain)
+            unscarred = Peak([replace(fit, parameters=proposals.without_scar(fit.parameters)) for fit in best.fits])
+            scarred = _scaled(scarred, trust) + _scaled(_around(search, unscarred, grouped(survey)), 1 - trust)
     probability = expit(evidence.log_odds)
-    weights = np.r_[1 - probability, probability * counts / SCARRED_FITS]
-    return Explanation([scar_free, *scarred], weights, evidence, doubt)
+    return Explanation(_scaled(scar_free, 1 - probability) + _scaled(scarred, probability), evidence, doubt_at(best))
 
 
-def by_fit(search: Search, fits: list[Fit], lead_field: LeadField, beat: Beat, floor: float) -> Explanation:
-    problem = search.problem
-    scar_free = ranked(fits, 0)[:SCAR_FREE_FITS]
-    scarred = [fit for fit in ranked(fits) if fit.scar_count][:SCARRED_FITS]
-    doubt = doubt_of(ranked(fits)[0], problem.prior, floor)
-    divisor = discount(doubt, problem, lead_field.assumed)
-    on_body = np.sum(~beat.withheld & ~beat.on_heart)
-    kind: Kind = "electrograms" if problem.electrograms else "body" if on_body >= FEWEST_BODY_LEADS else "few leads"
-    evidence = Evidence(kind, (scar_free[0].evidence_cost - scarred[0].evidence_cost) / divisor)
-    weights = [
-        share * softmax([-fit.evidence_cost / (PEAK_TEMPERATURE * divisor) for fit in side])
-        for side, share in zip((scar_free, scarred), softmax([0, evidence.log_odds]))
-    ]
-    return Explanation([*scar_free, *scarred], np.concatenate(weights), evidence, doubt)
+def _around(search: Search, scar_free: Peak, groups: list[Infarcts]) -> list[Part]:
+    """Fit the heart around the typical scar of each family."""
+    starts = [[proposals.with_infarct(own, family, 0) for own in scar_free.start] for family in groups]
+    peaks = search.refined(starts, 4, "fitting around scars", hold_scars=True)
+    return [Part(peak, len(family) / sum(map(len, groups)), family) for peak, family in zip(peaks, groups)]
+
+
+def _tempered(peaks: list[Peak], divisor: float) -> list[Part]:
+    weights = softmax([-peak.cost / (CONSTANTS.search.peak_temperature * divisor) for peak in peaks])
+    return [Part(peak, weight) for peak, weight in zip(peaks, weights)]
+
+
+def _scaled(parts: list[Part], share: float) -> list[Part]:
+    return [replace(part, weight=share * part.weight) for part in parts]

@@ -6,93 +6,81 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
+from tepi.eikonal.case import prepare_case
+from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.deviation import filter_deviation
 from tepi.eikonal.discrepancy import activation_discrepancy_ms, slipped
 from tepi.eikonal.draws import cell_means, mixed_draws
 from tepi.eikonal.explanation import Explanation, explain
-from tepi.eikonal.model import EikonalModel, fall, half_repolarised_ms, rise
+from tepi.eikonal.kernels import NOTCH
+from tepi.eikonal.model import EikonalModel, fall, half_repolarised_ms, notch, rise
 from tepi.eikonal.posterior import Draws, EikonalPosterior, Personalisation
 from tepi.eikonal.prior import Hypothesis
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit
 from tepi.eikonal.search import Search
 from tepi.eikonal.settings import EikonalSettings
-from tepi.eikonal.verdict import ASSUMED_BODY_DOUBT
-from tepi.eikonal.wall_model import SharedModel
+from tepi.estimators import Recorded
+from tepi.forward.lead_basis import misplacement
 from tepi.forward.lead_field import LeadField
 from tepi.parallel.backend import Backend
 from tepi.signals.beat import Beat
 
 DRAWS_FOR_POTENTIAL = 32
 FINE_ITERATIONS = 2
-QRS_END_SLACK_MS = 20.0
-# The smooth error in activation that is left where the fit is good, as a share of the time that activation takes.
-DISCREPANCY_SHARE = 0.025
-MOST_WIDENING = 6.0
-ENOUGH_BODY_LEADS = 40
 
 
-def personalise(
-    heart: Heart, shared: SharedModel, lead_field: LeadField, beat: Beat, settings: EikonalSettings, backend: Backend
-) -> EikonalPosterior:
-    coarse_heart = heart.coarsened()
-
-    def search_of(timed: Beat) -> Search:
-        problem = Problem(coarse_heart, shared.coarse, shared.coarse_leads, lead_field, timed, settings, backend.device)
-        return Search(problem, settings.ensemble, backend)
-
+def personalise(recordings: list[Recorded], settings: EikonalSettings, backend: Backend) -> list[EikonalPosterior]:
+    """Fit one heart to all of its recordings, and return the posterior of each."""
     # Numba's threads lift any limit on OpenMP's as they start, so they are started first.
     numba.get_num_threads()
     # The search magnifies the least change in rounding, such as another number of BLAS threads would make.
     with threadpool_limits(1):
-        search = search_of(beat)
-        rhythms = search.scar_free()
-        if end_ms := _missed_qrs_end_ms(search.problem, rhythms[0].settled, beat):
-            beat = dataclasses.replace(beat, timing=dataclasses.replace(beat.timing, qrs_end_ms=end_ms))
-            search = search_of(beat)
-            rhythms = search.scar_free()
-        all_leads = EikonalModel(search.problem.prior, shared.coarse_leads, settings.forward, beat.step_ms)
-        explanation = explain(search, rhythms, all_leads, lead_field, beat, settings.ensemble.least_model_error)
-        fine = Problem(heart, shared.fine, shared.leads, lead_field, beat, settings, backend.device)
-        return posterior_from(explanation, fine, shared, lead_field, beat, settings, backend)
+        cases = [prepare_case(recorded, settings, backend) for recorded in recordings]
+        search = Search([case.problem for case in cases], settings.ensemble, backend)
+        explanation = explain(search, cases, settings.ensemble.least_model_error)
+        return posteriors_from(explanation, [case.recorded for case in cases], settings, backend)
 
 
-def _missed_qrs_end_ms(problem: Problem, fit: Fit, beat: Beat) -> float | None:
-    """Return when a blocked or paced beat's activation ends, if that is well after the QRS seemed to.
+def posteriors_from(
+    explanation: Explanation, recordings: list[Recorded], settings: EikonalSettings, backend: Backend
+) -> list[EikonalPosterior]:
+    """Polish on the fine grid the peaks that get any draws."""
+    total = settings.ensemble.draws
+    counts = np.diff(np.round(total * np.cumsum([0, *(part.weight for part in explanation.parts)])))
+    parts = [dataclasses.replace(part, weight=count / total) for part, count in zip(explanation.parts, counts) if count]
+    explanation = dataclasses.replace(explanation, parts=parts)
+    problems = [
+        Problem(own.heart, own.model.fine, own.model.leads, own.lead_field, own.beat, settings, backend.device)
+        for own in recordings
+    ]
+    starts = [part.peak.start for part in parts]
+    peaks = Search(problems, settings.ensemble, backend).refined(starts, FINE_ITERATIONS, "polishing", hold_scars=True)
+    return [
+        _posterior(explanation, [peak.fits[beat] for peak in peaks], problem, recorded, settings, backend)
+        for beat, (problem, recorded) in enumerate(zip(problems, recordings))
+    ]
 
-    One late wall leaves a faint tail on the body. Taken for the ST segment, it would have to be fitted far too closely,
-    and a false scar would help with that.
-    """
-    if fit.parameters.hypothesis.rhythm == "sinus" or beat.on_heart.all():
-        return None
-    end_ms = float(np.quantile(problem.model.simulate([fit.parameters])[0].times_ms[0], 0.99))
-    return end_ms if end_ms > beat.timing.qrs_end_ms + QRS_END_SLACK_MS else None
 
-
-def posterior_from(
+def _posterior(
     explanation: Explanation,
+    fits: list[Fit],
     problem: Problem,
-    shared: SharedModel,
-    lead_field: LeadField,
-    beat: Beat,
+    recorded: Recorded,
     settings: EikonalSettings,
     backend: Backend,
 ) -> EikonalPosterior:
-    """`problem` is on the fine grid."""
-    heart = problem.prior.heart
-    rng = np.random.default_rng([settings.seed, 1])
-    counts = np.diff(np.round(settings.ensemble.draws * np.r_[0, np.cumsum(explanation.weights)])).astype(int)
-    starts = [fit.parameters for fit, count in zip(explanation.fits, counts) if count]
-    fits = Search(problem, settings.ensemble, backend).refined(starts, FINE_ITERATIONS, "polishing", hold_scars=True)
-    counts = counts[counts > 0]
-    weights, best = counts / counts.sum(), fits[counts.argmax()]
-    draws = mixed_draws(problem, fits, counts, rng)
+    heart, lead_field, beat, shared = recorded.heart, recorded.lead_field, recorded.beat, recorded.model
+    rng, cells, constants = np.random.default_rng([settings.seed, 2]), cell_means(heart), CONSTANTS.spread
+    weights = np.array([part.weight for part in explanation.parts])
+    counts, best = np.round(settings.ensemble.draws * weights).astype(int), fits[weights.argmax()]
+    draws = mixed_draws(problem, fits, [part.family for part in explanation.parts], counts, cells, settings.seed)
     if heart.wall_assumed:
         draws = slipped(heart, problem.local, draws, rng)
     span_ms = np.ptp(np.quantile(draws.activation_ms[~draws.scar], [0.01, 0.99]))
-    least_sd_ms = DISCREPANCY_SHARE * span_ms * min(explanation.doubt * _scarcity(lead_field, beat), MOST_WIDENING)
+    least_sd_ms = constants.discrepancy_share * span_ms
+    least_sd_ms *= min(explanation.doubt * _scarcity(lead_field, beat), constants.most_widening)
     missed_ms = activation_discrepancy_ms(heart, problem.local, draws.electrode_activation_ms, least_sd_ms, rng)
     draws = dataclasses.replace(draws, activation_ms=draws.activation_ms + missed_ms)
 
@@ -102,7 +90,8 @@ def posterior_from(
     )
     signals_mv = beat.referenced(signals_mv)
     gain = float(np.exp(best.parameters.values["gain"][0]))
-    mean, variance = _potentials(draws, beat.time_ms, best.parameters.values["shape"])
+    notch_depth = cells @ model.fields(best.parameters)[NOTCH]
+    mean, variance = _potentials(draws, beat.time_ms, best.parameters.values["shape"], notch_depth)
     transfer_mv = gain * beat.referenced(lead_field.transfer_mv.T).T
     used = ~beat.withheld
     missed_mv = beat.used_mv - signals_mv[:, used]
@@ -116,7 +105,7 @@ def posterior_from(
     return EikonalPosterior(
         potential=np.clip(mean + deviation, 0, 1),
         potential_sd=np.sqrt(np.maximum(sd**2, variance)),
-        prior_activation_ms=cell_means(heart) @ model.simulate([generic])[0].times_ms[0],
+        prior_activation_ms=cells @ model.simulate([generic])[0].times_ms[0],
         predicted_mv=signals_mv + deviation @ transfer_mv.T,
         unfiltered_mv=signals_mv,
         gain=gain,
@@ -126,6 +115,7 @@ def posterior_from(
             evidence=explanation.evidence,
             model_error=best.model_error,
             doubt=explanation.doubt,
+            misplacement=misplacement(shared.leads, weights @ [fit.parameters.values["geometry"] for fit in fits]),
             rhythm_probability={name: float(weights @ np.equal(rhythms, name)) for name in problem.prior.rhythms},
         ),
     )
@@ -133,11 +123,11 @@ def posterior_from(
 
 def _scarcity(lead_field: LeadField, beat: Beat) -> float:
     """Few body leads, or an assumed body, leave more peaks that fit than a search can find."""
-    few = 1 if beat.on_heart.any() else max(ENOUGH_BODY_LEADS / beat.used_mv.shape[1], 1) ** 0.5
-    return few * (ASSUMED_BODY_DOUBT if lead_field.assumed else 1)
+    few = 1 if beat.on_heart.any() else max(CONSTANTS.spread.enough_body_leads / beat.used_mv.shape[1], 1) ** 0.5
+    return few * (CONSTANTS.verdicts.assumed_body_doubt if lead_field.assumed else 1)
 
 
-def _potentials(draws: Draws, time_ms: Array, shape: Array) -> tuple[Array, Array]:
+def _potentials(draws: Draws, time_ms: Array, shape: Array, notch_depth: Array) -> tuple[Array, Array]:
     """Return the mean and variance of the action potential, as time × points."""
     time_ms = time_ms.astype(np.float32)[:, None]
     to_half_ms = half_repolarised_ms(shape)
@@ -146,7 +136,8 @@ def _potentials(draws: Draws, time_ms: Array, shape: Array) -> tuple[Array, Arra
     for draw in range(DRAWS_FOR_POTENTIAL):
         activation_ms = draws.activation_ms[draw].astype(np.float32)
         recovery_ms = (draws.recovery_ms[draw] - to_half_ms).astype(np.float32)
-        potential = draws.height[draw] * rise(time_ms - activation_ms, shape) * (1 - fall(time_ms - recovery_ms, shape))
+        excited = rise(time_ms - activation_ms, shape) - notch_depth * notch(time_ms - activation_ms, shape)
+        potential = draws.height[draw] * excited * (1 - fall(time_ms - recovery_ms, shape))
         total = total + potential
         squares = squares + potential**2
     mean = total / DRAWS_FOR_POTENTIAL

@@ -44,7 +44,7 @@ def simulate_beats(
     gpu.launch(SOURCE, "arrive", beats, THREADS_PER_BEAT, searching)
 
     scale = float(FIXED_POINT_STEPS / np.abs(weights).max())
-    binned = xp.zeros((beats, 2, bin_count, leads), np.int64)
+    binned = xp.zeros((beats, kernels.PHASES, bin_count, leads), np.int64)
     tissue = (gpu.put(weights), gpu.put(tensors), *map(gpu.resident, conductor))
     binning = (beats, count, leads, bin_count, *tissue, fields, times, gpu.put(bins), scale, binned)
     gpu.launch(SOURCE, "bin_sources", math.ceil(beats * count * leads / THREADS), THREADS, binning)

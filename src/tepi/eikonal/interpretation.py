@@ -1,11 +1,15 @@
 """The ensemble's joint draws turned into answers, each with how sure it is."""
 
+import json
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array, correlation
+from tepi.eikonal.constants import CONSTANTS, described
 from tepi.eikonal.discrepancy import BASAL_HEIGHTS
 from tepi.eikonal.posterior import EikonalPosterior
 from tepi.posterior import Findings, ScarStatus
@@ -13,18 +17,7 @@ from tepi.setting_groups import FindingSettings
 from tepi.signals.beat import Beat
 
 SURE = 0.9
-LEAST_FIT = {False: 0.9, True: 0.75}
-"""Correlation with the recording, on the body and on the heart, below which nothing is said of scar."""
-MOST_DOUBT = 12.0
 FEW_LEADS = "so few leads are judged only as an adult's whole ECG, in sinus rhythm, with no torso given"
-# Ruling scar out takes more leads than finding a plain one does.
-FEWEST_LEADS_TO_RULE_OUT = 12
-# Every fit shares the error of the heart's stated place.
-LEAST_ORIGIN_RADIUS_MM = 7.0
-# Detail that the model lacks builds up as the wave crosses the wall, and where the fast layer ends below the base.
-VARIANCE_MS2_PER_MM = 0.7
-DEEPEST_MM = 12.0
-BASAL_VARIANCE_MS2 = 9.0
 
 
 def interpret_draws(
@@ -32,12 +25,15 @@ def interpret_draws(
 ) -> Findings:
     fitted = posterior.personalisation
     draws, volume_ml = fitted.draws, heart.cloud.volume_ml
+    if beat.known_scar:
+        known = beat.known_scar.scar[KDTree(beat.known_scar.points_mm).query(heart.cloud.points_mm)[1]]
+        draws = replace(draws, scar=np.tile(known, (len(draws.scar), 1)), dead=draws.dead & known)
     probability = draws.scar.mean(axis=0)
     drawn_ml = draws.scar @ volume_ml
     likeliest = np.argsort(-probability, kind="stable")
     scar = np.zeros(len(volume_ml), bool)
     # Points that are more likely scar than not would add up to too little wherever its place is in doubt.
-    scar[likeliest[np.cumsum(volume_ml[likeliest]) <= np.median(drawn_ml)]] = True
+    scar[likeliest[np.cumsum(volume_ml[likeliest]) <= np.median(drawn_ml) + 1e-9]] = True
     share = volume_ml[scar].sum() / volume_ml.sum()
     status, reason = _verdict(heart, beat, posterior, body_assumed, share >= settings.smallest_scar_share)
     scar &= status == "found"
@@ -75,13 +71,17 @@ def interpret_draws(
             "scar_volume_low_ml": low_ml,
             "scar_volume_high_ml": high_ml,
             "any_scar_probability": expit(fitted.evidence.log_odds),
-            "scar_evidence": fitted.evidence.for_scar,
+            "survey_log_odds": np.nan if beat.known_scar else fitted.evidence.survey,
+            "scar_evidence": fitted.evidence.gain,
             "evidence_kind": fitted.evidence.kind,
             "rhythm": max(rhythms, key=rhythms.__getitem__),
             "rhythm_probability": max(rhythms.values()),
-            "origin_radius_mm": np.hypot(radius_mm, LEAST_ORIGIN_RADIUS_MM),
+            "origin_radius_mm": np.hypot(radius_mm, CONSTANTS.spread.least_origin_radius_mm),
             "model_error": fitted.model_error,
             "doubt": fitted.doubt,
+            "heart_shift_mm": fitted.misplacement[0],
+            "heart_turn_deg": fitted.misplacement[1],
+            "constants": json.dumps(described(CONSTANTS), separators=(",", ":")),
         },
     )
 
@@ -92,25 +92,32 @@ def _verdict(
     fit = correlation(beat.used_mv, posterior.unfiltered_mv[:, ~beat.withheld])
     fitted = posterior.personalisation
     evidence, rule = fitted.evidence, fitted.evidence.rule
+    limits = CONSTANTS.verdicts
+    if beat.known_scar:
+        return "found" if beat.known_scar.scar.any() else "none", ""
+    least_fit = limits.least_electrogram_fit if beat.on_heart.any() else limits.least_body_fit
     # An ECG's evidence comes from the population, and not from the fit.
-    if not fit >= LEAST_FIT[bool(beat.on_heart.any())] or (fitted.doubt > MOST_DOUBT and evidence.kind != "ecg"):
+    if not fit >= least_fit or (fitted.doubt > limits.most_doubt and evidence.kind != "ecg"):
         return "undetermined", "the model does not explain the recording"
     if evidence.kind == "few leads":
         return "undetermined", FEW_LEADS
-    if rule.found_above is not None and evidence.for_scar > rule.found_above:
+    if rule.found_above is not None and evidence.log_odds > rule.found_above:
         if not evidence.specific:
             return "undetermined", "the QRS is unlike a healthy one, but not in the way that a scar makes it"
         return ("found", "") if sizeable else ("undetermined", "the only sign of scar is too small to trust")
     if evidence.kind == "ecg" and evidence.log_odds < 0:
         return "undetermined", "no scar shows, but an ECG cannot rule one out"
-    if rule.none_below is None or evidence.for_scar >= rule.none_below:
+    if rule.none_below is None or evidence.log_odds >= rule.none_below:
         return "undetermined", "both healthy and scarred hearts have given evidence like this"
     if heart.wall_assumed:
         return "undetermined", "no scar shows, but the wall was assumed"
     if body_assumed:
         return "undetermined", "no scar shows, but the torso or the electrodes' places were assumed"
-    if beat.used_mv.shape[1] < FEWEST_LEADS_TO_RULE_OUT:
-        return "undetermined", f"no scar shows, but ruling it out takes at least {FEWEST_LEADS_TO_RULE_OUT} leads"
+    if beat.used_mv.shape[1] < limits.fewest_leads_to_rule_out:
+        return (
+            "undetermined",
+            f"no scar shows, but ruling it out takes at least {limits.fewest_leads_to_rule_out} leads",
+        )
     return "none", ""
 
 
@@ -121,7 +128,9 @@ def _unresolved_variance(heart: Heart, activation_ms: Array) -> Array:
     # Tissue lies about half as far from its point as the neighbours do.
     crossing = np.mean((activation_ms[nearest] - activation_ms[:, None]) ** 2, axis=1) / 4
     basal = np.interp(wall.height, BASAL_HEIGHTS, (0, 1)) ** 2
-    return crossing + VARIANCE_MS2_PER_MM * np.minimum(wall.to_endocardium_mm, DEEPEST_MM) + BASAL_VARIANCE_MS2 * basal
+    constants = CONSTANTS.spread
+    deep_mm = np.minimum(wall.to_endocardium_mm, constants.deepest_mm)
+    return crossing + constants.variance_ms2_per_mm * deep_mm + constants.basal_variance_ms2 * basal
 
 
 def _medoid(points_mm: Array) -> Array:

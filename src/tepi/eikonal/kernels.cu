@@ -74,12 +74,13 @@ extern "C" __global__ void bin_sources(Index beats, Index count, Index leads, In
         const Index lead = item % leads, node = item / leads % count, beat = item / leads / count;
         const float* own = fields + beat * FIELD_COUNT * count;
         auto deposit = [&](Index at, float weight) {
-            const double whole = scale * weight * own[AMPLITUDE * count + at];
-            for (int phase = 0; phase < 2; ++phase) {
-                const float since = times[(2 * beat + phase) * count + at] - bins[2 * phase];
-                const float place = fminf(fmaxf(since / bins[2 * phase + 1], 0.0f), bin_count - 1.001f);
+            for (int phase = 0; phase < PHASES; ++phase) {
+                const int clock = phase % 2;
+                const double whole = scale * weight * own[(phase < 2 ? AMPLITUDE : NOTCH) * count + at];
+                const float since = times[(2 * beat + clock) * count + at] - bins[2 * clock];
+                const float place = fminf(fmaxf(since / bins[2 * clock + 1], 0.0f), bin_count - 1.001f);
                 const Index early = (Index)place;
-                Packed* sum = binned + ((2 * beat + phase) * bin_count + early) * leads + lead;
+                Packed* sum = binned + ((PHASES * beat + phase) * bin_count + early) * leads + lead;
                 atomicAdd(sum, (Packed)(Index)(whole * (1 - (place - early))));
                 atomicAdd(sum + leads, (Packed)(Index)(whole * (place - early)));
             }

@@ -12,9 +12,11 @@ LINKS = 32
 """Paths that leave each node. A fixed count lets their times be worked out as one vector."""
 ALONG, ACROSS, LENGTH, IN_FAST_LAYER = range(4)
 """Rows of a node's paths: mm along the fibre, mm across it in the wall's plane, mm in all, share in the fast layer."""
-START, SLOWNESS, FAST_LAYER_SLOWNESS, TURN_COS, TURN_SIN, SHARE, AMPLITUDE, RECOVERY = range(8)
+START, SLOWNESS, FAST_LAYER_SLOWNESS, TURN_COS, TURN_SIN, SHARE, AMPLITUDE, RECOVERY, NOTCH = range(9)
 """Rows of a beat's fields."""
-FIELD_COUNT = 8
+FIELD_COUNT = 9
+PHASES = 3
+"""Of the action potential: its rise, its fall, and the notch, which runs on the rise's clock."""
 BUCKET_MS = 0.25
 BUCKETS = 4096
 SHORTEST_PLATEAU_MS = 60.0
@@ -40,7 +42,7 @@ def simulate_beats(
     beats, _, count = fields.shape
     times = np.empty((beats, 2, count), np.float32)
     via = np.empty((beats, count), np.int32)
-    binned = np.zeros((beats, 2, bin_count, weights.shape[1]), np.float32)
+    binned = np.zeros((beats, PHASES, bin_count, weights.shape[1]), np.float32)
     for beat in range(beats):
         own = fields[beat]
         activation = times[beat, 0]
@@ -53,7 +55,7 @@ def simulate_beats(
         if own[SHARE].min() < 1:
             scarred = weights.copy()
             add_weights(scarred, conductor, tensors, own[SHARE] - np.float32(1))
-        _bin(times[beat], scarred, own[AMPLITUDE], bins, binned[beat])
+        _bin(times[beat], scarred, own[AMPLITUDE], own[NOTCH], bins, binned[beat])
     return times, via, binned
 
 
@@ -136,21 +138,23 @@ def _arrive(targets: Array, paths: Array, own: Array, along: float, across: floa
 
 
 @compiled
-def _bin(times: Array, weights: Array, amplitude: Array, bins: Array, binned: Array) -> None:
+def _bin(times: Array, weights: Array, amplitude: Array, notch: Array, bins: Array, binned: Array) -> None:
     """Share each node's weights between the two bins around its activation, and around its recovery."""
     _, bin_count, leads = binned.shape
     for node in range(len(amplitude)):
         if amplitude[node] == 0:
             continue
-        for phase in range(2):
-            place = min(max((times[phase, node] - bins[phase, 0]) / bins[phase, 1], 0), bin_count - 1.001)
+        for phase in range(PHASES):
+            clock = phase % 2
+            height = amplitude[node] if phase < 2 else notch[node]
+            place = min(max((times[clock, node] - bins[clock, 0]) / bins[clock, 1], 0), bin_count - 1.001)
             early = int(place)
-            late_part = amplitude[node] * (place - early)
+            late_part = np.float32(height * (place - early))
             start = (phase * bin_count + early) * leads
             for offset in range(0, leads, WIDTH):
                 weight = load(weights, node * leads + offset)
                 at = start + offset
-                store(binned, at, load(binned, at) + (amplitude[node] - late_part) * weight)
+                store(binned, at, load(binned, at) + (height - late_part) * weight)
                 store(binned, at + leads, load(binned, at + leads) + late_part * weight)
 
 
@@ -192,12 +196,12 @@ def add_weights(weights: Array, conductor: Conductor, tensors: Array, scale: Arr
 
 @compiled
 def bin_conductivity_changes(
-    conductor: Conductor, tensors: Array, scales: Array, times: Array, amplitude: Array, bins: Array, bin_count: int
+    conductor: Conductor, tensors: Array, scales: Array, times: Array, own: Array, bins: Array, bin_count: int
 ) -> Array:
     """Return, for each row of `scales`, the binned sources that scale · tensor would add to the conductivity's."""
     fields, starts, neighbours, _ = conductor
     count, _, leads = fields.shape
-    binned = np.zeros((len(scales), 2, bin_count, leads), np.float32)
+    binned = np.zeros((len(scales), PHASES, bin_count, leads), np.float32)
     weights = np.zeros((count, leads), np.float32)
     touched = np.zeros(count, np.float32)
     for row in range(len(scales)):
@@ -205,8 +209,8 @@ def bin_conductivity_changes(
         for node in range(count):
             if scales[row, node] != 0:
                 for entry in range(starts[node], starts[node + 1]):
-                    touched[neighbours[entry]] = amplitude[neighbours[entry]]
-        _bin(times, weights, touched, bins, binned[row])
+                    touched[neighbours[entry]] = own[AMPLITUDE, neighbours[entry]]
+        _bin(times, weights, touched, own[NOTCH], bins, binned[row])
         for node in range(count):
             if touched[node] != 0:
                 weights[node] = 0

@@ -11,32 +11,14 @@ from scipy.special import logsumexp
 
 from tepi.arrays import Array
 from tepi.eikonal.channels import Channels
+from tepi.eikonal.constants import CONSTANTS, BodyErrors, ElectrogramErrors, Errors
 from tepi.signals.beat import Beat
 
 QRS_SAMPLE_MS = 4.0
 LATER_SAMPLE_MS = 14.0
 BASELINE_SAMPLES = 20
-# The grid makes the model's own signals about this rough, so a cleaner recording says no more.
-LEAST_NOISE = 0.02
 LOG_VARIANCE_STEP = 0.5
 VARIANCE_COUNT = 16
-# How far log α² differs between the channels of a body-surface map, and between electrograms.
-BODY_SPREAD = 0.35
-ELECTROGRAM_SPREAD = 1.0
-# The shape of M. docs/method.md says how these were chosen.
-DETAIL_SAMPLES = (0.3, 1.7)
-DETAIL_WEIGHTS = (0.1, 1.0)
-DETAIL_AFTER_QRS = 0.5
-BODY_SAMPLES = (0.5, 1.5, 4.0)
-"""On the body, errors last about this many samples."""
-BODY_IN_QRS, BODY_THROUGHOUT_QRS, BODY_AFTER_QRS, BODY_FLOOR = 0.05, 0.025, 0.025, 2.5e-4
-"""Their power as a share of the signal's at that time, or of its peak."""
-BODY_LEAK = 0.05
-ELECTROGRAM_MISTIMING = 0.2
-ELECTROGRAM_LEAK = 6.0
-ELECTROGRAM_DETAIL = 1.4
-ELECTROGRAM_TIMING_MS = 20.0
-ELECTROGRAM_FLOOR = 0.0004
 
 
 def sampler_for(beat: Beat) -> Array:
@@ -54,15 +36,17 @@ def sampler_for(beat: Beat) -> Array:
 
 
 class Likelihood:
-    def __init__(self, beat: Beat, channels: list[Channels], least_error: float) -> None:
+    def __init__(
+        self, beat: Beat, channels: list[Channels], least_error: float, shape: Errors = CONSTANTS.errors
+    ) -> None:
         self.sampler = sampler = sampler_for(beat)
         self.centres_ms = sampler @ beat.time_ms
-        self._fading = np.where(self.centres_ms > beat.timing.qrs_end_ms + 15, DETAIL_AFTER_QRS, 1)
+        self._after_qrs = self.centres_ms > beat.timing.qrs_end_ms + 15
         qrs_ms = max(beat.timing.qrs_end_ms - beat.timing.qrs_onset_ms, 30)
         since_ms = self.centres_ms - beat.timing.qrs_onset_ms
         self._in_qrs = np.interp(since_ms, [-4, 16, qrs_ms - 10, qrs_ms + 20], [0, 1, 1, 0])
         size_mv = np.sqrt(beat.typical(np.mean(beat.used_mv**2, axis=0)))
-        lead_noise_mv = np.maximum(beat.noise_mv[~beat.withheld], LEAST_NOISE * size_mv)
+        lead_noise_mv = np.maximum(beat.noise_mv[~beat.withheld], shape.least_noise * size_mv)
         colour = linalg.cholesky(sampler @ sampler.T + 1 / BASELINE_SAMPLES, lower=True)
         whitener = linalg.inv(colour)
         recordings = []
@@ -77,9 +61,9 @@ class Likelihood:
             waveforms = colour @ shapes * sizes * (sizes > 1.5 * noise_mv.mean() * np.sqrt(recorded.shape).sum())
             leak = waveforms @ waveforms.T
             if kind.reach is None:
-                errors = self._electrogram_errors(recorded, leak)
+                errors = self._electrogram_errors(recorded, leak, shape.electrograms)
             else:
-                errors = self._body_errors(recorded, leak, kind.reach)
+                errors = self._body_errors(recorded, leak, kind.reach, shape.body)
             sizes, shapes = np.linalg.eigh(whitener @ errors @ whitener.T / noise_mv**2)
             rotations.append(shapes.transpose(0, 2, 1) @ whitener / noise_mv)
             error_sizes.append(np.maximum(sizes, 0))
@@ -96,48 +80,45 @@ class Likelihood:
         self._kinds = []
         start = 0
         for kind in channels:
-            mixture = np.exp(-((apart / (ELECTROGRAM_SPREAD if kind.reach is None else BODY_SPREAD)) ** 2) / 2) + 1e-12
+            spread = shape.electrogram_spread if kind.reach is None else shape.body_spread
+            mixture = np.exp(-((apart / spread) ** 2) / 2) + 1e-12
             own = slice(start, start + kind.weights.shape[1])
             start = own.stop
             self._kinds.append((own, mixture / mixture.sum(axis=1, keepdims=True)))
 
-    def _detail(self, power: Array) -> Array:
-        """Return the covariance of smooth errors that come and go with the signal, whose power is … × samples."""
-        samples = np.arange(power.shape[-1])
+    def _alike(self, weights_by_span: dict[float, float]) -> Array:
+        """Return the covariance of steady errors, each of which lasts about so many samples."""
+        samples = np.arange(len(self.centres_ms))
         apart = np.subtract.outer(samples, samples)
-        alike = sum(w * np.exp(-((apart / span) ** 2) / 2) for w, span in zip(DETAIL_WEIGHTS, DETAIL_SAMPLES))
-        size = np.sqrt(power) * self._fading
-        return size[..., :, None] * alike * size[..., None, :]
+        return np.sum([weight * np.exp(-((apart / span) ** 2) / 2) for span, weight in weights_by_span.items()], axis=0)
 
-    def _body_errors(self, recorded: Array, leak: Array, reach: Array) -> Array:
+    def _body_errors(self, recorded: Array, leak: Array, reach: Array, shape: BodyErrors) -> Array:
         power = np.sum(recorded**2, axis=1)
         smoothed = ndimage.gaussian_filter1d(power, 1.0, mode="nearest")
         # Fronts that cancel in the signal have errors that do not, so some error lasts throughout the QRS.
         envelopes = [
-            BODY_IN_QRS * smoothed * self._in_qrs,
-            BODY_THROUGHOUT_QRS * power.max() * self._in_qrs,
-            BODY_AFTER_QRS * smoothed * (1 - self._in_qrs),
-            np.full(len(power), BODY_FLOOR * power.max()),
+            shape.in_qrs * smoothed * self._in_qrs,
+            shape.throughout_qrs * power.max() * self._in_qrs,
+            shape.after_qrs * smoothed * (1 - self._in_qrs),
+            np.full(len(power), shape.floor * power.max()),
         ]
-        apart = np.subtract.outer(np.arange(len(power)), np.arange(len(power)))
-        alike = sum(np.exp(-((apart / span) ** 2) / 2) for span in BODY_SAMPLES)
+        alike = self._alike({0.5: shape.brief, 1.5: 1, 4: shape.lasting})
         detail = alike * sum(np.sqrt(np.outer(envelope, envelope)) for envelope in envelopes)
         # Detail reaches the weak channels more than the whole field does, and a misplaced electrode reaches all alike.
         flatter, even = np.sqrt(reach) / np.sqrt(reach).sum(), 1 / len(reach)
-        of_detail, of_leak = reach + 0.5 * flatter + 0.05 * even, BODY_LEAK * (reach + flatter / 2 + even / 2)
+        of_detail = reach + shape.flatter * flatter + shape.even * even
+        of_leak = shape.leak * (reach + flatter / 2 + even / 2)
         return of_detail[:, None, None] * detail + of_leak[:, None, None] * leak
 
-    def _electrogram_errors(self, recorded: Array, leak: Array) -> Array:
+    def _electrogram_errors(self, recorded: Array, leak: Array, shape: ElectrogramErrors) -> Array:
         own = recorded.T
-        early = ELECTROGRAM_TIMING_MS * np.gradient(own, self.centres_ms, axis=1)
+        early = shape.timing_ms * np.gradient(own, self.centres_ms, axis=1)
         power = ndimage.gaussian_filter1d(own**2 + early**2, 1.0, axis=1, mode="nearest")
-        power += 0.05 * np.median(power, axis=0) + ELECTROGRAM_FLOOR * np.median(power.max(axis=1))
+        power += 0.05 * np.median(power, axis=0) + shape.floor * np.median(power.max(axis=1))
+        size = np.sqrt(power) * np.where(self._after_qrs, shape.after_qrs, 1)
+        detail = size[:, :, None] * self._alike({0.3: shape.brief, 1.7: 1}) * size[:, None, :]
         mistimed = early[:, :, None] * early[:, None, :]
-        return (
-            ELECTROGRAM_MISTIMING * mistimed
-            + ELECTROGRAM_DETAIL * self._detail(power)
-            + ELECTROGRAM_LEAK * leak / len(own)
-        )
+        return shape.mistiming * mistimed + shape.detail * detail + shape.leak * leak / len(own)
 
     def residual(self, modelled: Array) -> Array:
         """Turn modelled samples × channels into rotated residuals, as channels × samples."""

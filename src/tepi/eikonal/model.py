@@ -1,7 +1,8 @@
 """The eikonal model: from a set of parameters, an anisotropic wave and an action-potential shape behind it.
 
-Node j holds  u(t) = amplitude · (rise(t − activation) − fall(t − recovery)),  and a lead records Σ weight_j u_j(t).
-Summing the weights into time bins first makes a beat cost one pass over the nodes, whatever its length.
+Node j holds  u(t) = amplitude · (rise(t − activation) − fall(t − recovery)) − depth · notch(t − activation),
+and a lead records Σ weight_j u_j(t). Summing the weights into time bins first makes a beat cost one pass over the
+nodes, whatever its length.
 """
 
 from dataclasses import dataclass
@@ -10,17 +11,21 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
+from tepi.anatomy.heart import Heart
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array, unit
 from tepi.eikonal import gpu_kernels, kernels, scar
 from tepi.eikonal.kernels import AMPLITUDE, FAST_LAYER_SLOWNESS, RECOVERY, SHARE, SLOWNESS, START, TURN_COS, TURN_SIN
-from tepi.eikonal.prior import PLATEAU_TIMES, Parameters, Prior, Values
+from tepi.eikonal.prior import PLATEAU_TIMES, USUAL_T_PEAK_MS, Parameters, Prior, Values
+from tepi.eikonal.wall_model import WallModel
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import dipole_lead_fields
 from tepi.parallel.device import CPU, Device
 from tepi.parallel.gpu import Gpu
 from tepi.parallel.simd import WIDTH
 from tepi.setting_groups import ForwardSettings
+from tepi.signals.beat import Beat
+from tepi.signals.timing import Timing
 
 BIN_COUNT = 160
 BIN_WIDTHS_MS = (2.0, 6.0)
@@ -33,6 +38,8 @@ PLATEAU_CLOCK, PLATEAU_WIDTH = np.linspace(0.4, 0.9, PLATEAU_TIMES), 0.07
 TYPICAL_ACTIVATION_MS = 50.0
 BEYOND_REACH_LOG_SLOWING = 2.5
 REACH_EDGE = 0.025
+QRS_STEP_MS, QRS_SAMPLES, QRS_TIMING = 2.0, 80, Timing(30.0, 120.0, None)
+"""The clock of a QRS that is simulated before there is any recording."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +73,17 @@ def fall(since_ms: Array, shape: Array) -> Array:
     """Return the share of repolarisation: a final fall, after an earlier and slower sag of the plateau."""
     final = 0.5 + 0.5 * np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[1])))
     # The sag gathers pace until the final fall takes over.
-    sag = np.exp(-np.logaddexp(0, -since_ms * np.float32(np.exp(-shape[1]))) * np.float32(np.exp(shape[1] - shape[5])))
+    before = -since_ms * np.float32(np.exp(-shape[1]))
+    # This is logaddexp(0, before), which takes several times as long.
+    softened = np.maximum(before, 0) + np.log1p(np.exp(-np.minimum(np.abs(before), 20)))
+    sag = np.exp(-softened * np.float32(np.exp(shape[1] - shape[5])))
     return np.float32(1 - shape[2]) * final + np.float32(shape[2]) * sag
+
+
+def notch(since_ms: Array, shape: Array) -> Array:
+    """Return the early dip of the plateau, which is 1 at its deepest."""
+    clock = np.maximum(since_ms, 0) * np.float32(np.exp(-shape[6]))
+    return (clock * np.exp(1 - clock)) ** np.float32(np.exp(shape[7]))
 
 
 def half_repolarised_ms(shape: Array) -> float:
@@ -154,6 +170,7 @@ class EikonalModel:
         fields[RECOVERY] = wall.recovery_basis @ values["recovery"]
         fields[RECOVERY] += onset_ms - values["coupling"] * (onset_ms + TYPICAL_ACTIVATION_MS)
         fields[AMPLITUDE] += wall.amplitude_basis @ values["amplitude"]
+        fields[kernels.NOTCH] = wall.notch_basis @ values["notch"]
         for effect in self.scar_effects(parameters):
             log_slowness[effect.nodes] += effect.log_slowness[0]
             log_fast_layer[effect.nodes] += effect.log_fast_layer_slowness[0]
@@ -174,19 +191,24 @@ class EikonalModel:
         return expit((self._height - self.wall.reach_basis @ values["reach"].astype(np.float32)) / REACH_EDGE)
 
     def scar_effects(self, parameters: Parameters, steps: Array | float = 0.0) -> list[scar.ScarEffect]:
-        rows = parameters.values["scars"].reshape(-1, 1, len(scar.PRIOR))
-        return [
-            scar.scar_effect(self.heart, self.wall, anchor, row + steps)
-            for anchor, row in zip(parameters.hypothesis.scars, rows)
-        ]
+        effects, known_mm = [], self.prior.known_inside_mm
+        for anchor, row in zip(parameters.hypothesis.scars, parameters.values["scars"].reshape(-1, 1, len(scar.PRIOR))):
+            variants = row + steps
+            if known_mm is None:
+                nodes, inside_mm = scar.outline(self.heart, self.wall, anchor, variants)
+            else:
+                nodes = np.flatnonzero(known_mm > scar.NEGLIGIBLE_MM)
+                inside_mm = np.tile(known_mm[nodes], (len(variants), 1))
+            effects.append(scar.scar_effect(nodes, inside_mm, variants))
+        return effects
 
     def scar_share_of_lv(self, parameters: Parameters, steps: Array | float = 0.0) -> Array:
         """Return the scars' size for each variant of their values. Edges are soft, so that it has a slope."""
-        grid = self.heart.grid
+        lv_ml = self.heart.grid.volume_ml * (self.heart.grid.wall.region != RV_FREE_WALL)
         scar_ml = np.full(1, 1e-3)
         for effect in self.scar_effects(parameters, steps):
-            scar_ml = scar_ml + expit(effect.inside_mm.astype(float)) @ grid.volume_ml[effect.nodes]
-        return scar_ml / grid.volume_ml[grid.wall.region != RV_FREE_WALL].sum()
+            scar_ml = scar_ml + expit(effect.inside_mm.astype(float)) @ lv_ml[effect.nodes]
+        return scar_ml / lv_ml.sum()
 
     def starts(self, parameters: Parameters) -> tuple[Array, Array, Array]:
         """Return the nodes that are stimulated, when, and the derivative of that time by the stimulus's values."""
@@ -201,13 +223,14 @@ class EikonalModel:
         return near, onset_ms + lag_ms[near], offsets_mm[near] / PACING_CURVATURE
 
     def responses(self, samples: int, shape: Array) -> Array:
-        """Return the potential that a unit of each bin adds, as (rise, fall) × samples × bins."""
-        responses = np.empty((2, samples, BIN_COUNT), np.float32)
-        for phase, (curve, stride) in enumerate(zip((rise, fall), self._strides)):
+        """Return the potential that a unit of each bin adds, as (rise, fall, notch) × samples × bins."""
+        responses = np.empty((kernels.PHASES, samples, BIN_COUNT), np.float32)
+        for phase, (curve, sign) in enumerate(((rise, 1), (fall, -1), (notch, -1))):
+            stride, first_ms = self._strides[phase % 2], self.bins[phase % 2, 0]
             # Bins lie on the samples' lattice, so each lag needs working out only once.
             span = stride * (BIN_COUNT - 1)
-            since_ms = self.step_ms * np.arange(samples - 1, -span - 1, -1, dtype=np.float32) - self.bins[phase, 0]
-            table = (1 - 2 * phase) * curve(since_ms, shape)
+            since_ms = self.step_ms * np.arange(samples - 1, -span - 1, -1, dtype=np.float32) - first_ms
+            table = sign * curve(since_ms, shape)
             responses[phase] = sliding_window_view(table, span + 1)[::-1, ::stride]
         return responses
 
@@ -218,7 +241,7 @@ class EikonalModel:
     def plateau_shapes(self, samples: int) -> Array:
         """Return the time courses, as samples × PLATEAU_TIMES, by which regions' plateaus may differ."""
         timing = self.prior.timing
-        to_peak_ms = (timing.t_peak_ms or timing.qrs_onset_ms + 320) - timing.qrs_onset_ms
+        to_peak_ms = (timing.t_peak_ms or timing.qrs_onset_ms + USUAL_T_PEAK_MS) - timing.qrs_onset_ms
         clock = np.sqrt(np.maximum(self.step_ms * np.arange(samples) - timing.qrs_onset_ms, 0) / to_peak_ms)
         return np.exp(-(((clock[:, None] - PLATEAU_CLOCK) / PLATEAU_WIDTH) ** 2) / 2).astype(np.float32)
 
@@ -233,3 +256,11 @@ class EikonalModel:
     def signals_mv(self, wave: Wave, samples: int) -> Array:
         """Return the unreferenced signals, as times × electrodes."""
         return self.basis_signals(wave, samples) @ self.mixing(wave.parameters.values)
+
+
+def generic_model(heart: Heart, wall: WallModel, leads: LeadBasis, forward: ForwardSettings) -> EikonalModel:
+    """Return the model of a usual QRS on all the electrodes."""
+    electrodes = np.arange(leads.mixing.shape[2])
+    none = electrodes < 0
+    blank = Beat(np.zeros((QRS_SAMPLES, len(none))), electrodes, [], none, none, none, QRS_STEP_MS, 0, QRS_TIMING)
+    return EikonalModel(Prior(heart, wall, blank, leads), leads, forward, QRS_STEP_MS)

@@ -1,14 +1,11 @@
-"""A standard ECG set against real healthy ones, with and without each scar that the heart model can make.
+"""The survey for a standard ECG: it is set against real healthy ones, with and without each of the model's scars.
 
 Nine electrodes leave the model free to fit nearly any ECG without a scar, so its own evidence says little. What it
 lacks is how alike healthy people are. Here the scar-free beat and its error are replaced by their measured sum, the
 mean and covariance of real healthy beats, and the model supplies what each scar would change in them.
 """
 
-import json
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 from scipy import linalg, ndimage
@@ -16,37 +13,33 @@ from scipy.special import logsumexp, softmax
 
 from tepi.arrays import Array
 from tepi.eikonal import proposals, scar
-from tepi.eikonal.model import EikonalModel
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import Infarcts, draw_infarcts
+from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, QRS_TIMING, EikonalModel
 from tepi.eikonal.prior import Hypothesis, Parameters
+from tepi.eikonal.survey import SURVEY_DRAWS, Survey, resampled
 from tepi.signals.beat import Beat
 from tepi.signals.cables import ELECTRODES
 from tepi.signals.standard_leads import lead_key
 
-HEALTHY_FILE = Path(__file__).with_name("healthy_ecg.json")
 # The population is of human adults, whose arm electrodes lie farther apart than a child's or a dog's.
 NARROWEST_SHOULDERS_MM = 180.0
 MOST_LEADS = 12
-SMOOTHING_MS, USUAL_CENTRE_MS, QRS_MS = 3.0, 40.0, 100
+SMOOTHING_MS, USUAL_CENTRE_MS, QRS_MS = 5.0, 40.0, 100
 # Later samples tell more of conduction than of lost muscle.
-SAMPLE_MS = np.arange(0, 45, 5)
-PLACES, HEARTS = 30, 8
-SCAR_KINDS = ((0.24, proposals.TRANSMURAL), (0.36, proposals.TRANSMURAL), (0.36, proposals.SUBENDOCARDIAL))
-HEART_SPREAD = 0.5
-"""Of the hearts in which scars are tried, in standard deviations of the prior."""
-# A diseased heart varies more than a healthy one, and a modelled scar is only roughly like a real one.
-DISEASED_VARIANCE, SCAR_ERROR_VARIANCE = 2.5, 0.3
-FREEDOM = 10.0
+SAMPLE_MS = np.arange(0, 30, 5)
 
 
 @dataclass(frozen=True)
-class PopulationEvidence:
-    against_healthy: float
-    """The log Bayes factor of a heart with a scar over a healthy one."""
-    against_other_disease: float
-    """The same over a heart that is as unusual, but in no particular way."""
-    scars: list[Parameters]
-    weights: Array
-    """The posterior of each scar, given that there is one."""
+class EcgScars:
+    infarcts: Infarcts
+    signals_mv: Array
+    """Hearts × (no scar, then each scar) × times × electrodes."""
+
+    def changes(self, electrodes: Array) -> Array:
+        """Return what each scar changes in each heart's early QRS. `electrodes` are in the order of ELECTRODES."""
+        sampled = early_qrs(self.signals_mv[..., electrodes], QRS_TIMING.qrs_onset_ms, QRS_STEP_MS)
+        return sampled[:, 1:] - sampled[:, :1]
 
 
 def standard_columns(beat: Beat, electrodes_mm: Array) -> list[int] | None:
@@ -61,34 +54,41 @@ def standard_columns(beat: Beat, electrodes_mm: Array) -> list[int] | None:
 
 
 def early_qrs(electrodes_mv: Array, onset_ms: float, step_ms: float) -> Array:
-    """Sample I, II and V1 to V6 early in the QRS, as shares of its size. `electrodes_mv` is times × ELECTRODES."""
-    against_wilson = electrodes_mv - electrodes_mv[:, :3].mean(axis=1, keepdims=True)
-    leads = np.column_stack([against_wilson[:, 1:3] - against_wilson[:, :1], against_wilson[:, 3:]])
-    leads = ndimage.gaussian_filter1d(leads, SMOOTHING_MS / step_ms, axis=0, mode="nearest")
-    time_ms = step_ms * np.arange(len(leads))
+    """Sample I, II and V1 to V6 early in the QRS, as shares of its size. `electrodes_mv` is … × times × ELECTRODES."""
+    against_wilson = electrodes_mv - electrodes_mv[..., :3].mean(axis=-1, keepdims=True)
+    leads = np.concatenate([against_wilson[..., 1:3] - against_wilson[..., :1], against_wilson[..., 3:]], axis=-1)
+    leads = ndimage.gaussian_filter1d(leads, SMOOTHING_MS / step_ms, axis=-2, mode="nearest")
 
     def at(times_ms: Array) -> Array:
-        return np.column_stack([np.interp(times_ms, time_ms, lead) for lead in leads.T])
+        places = np.clip(times_ms / step_ms, 0, leads.shape[-2] - 1.001)
+        places = np.broadcast_to(places, (*leads.shape[:-2], places.shape[-1]))[..., None]
+        early, late = (np.take_along_axis(leads, places.astype(int) + side, -2) for side in (0, 1))
+        return early + (late - early) * (places % 1)
 
     # A faint onset is hard to time, so beats are aligned by the centre of their steepness.
     around_ms = onset_ms + np.arange(-10, 130)
-    steepness = np.sum(np.diff(at(around_ms), axis=0) ** 2, axis=1)
-    start_ms = around_ms[:-1] @ steepness / steepness.sum() - USUAL_CENTRE_MS
-    size = np.sqrt(np.mean(np.sum(at(start_ms + np.arange(QRS_MS)) ** 2, axis=1)))
-    return at(start_ms + SAMPLE_MS).ravel() / size
+    steepness = np.sum(np.diff(at(around_ms), axis=-2) ** 2, axis=-1)
+    start_ms = (steepness @ around_ms[:-1] / steepness.sum(axis=-1) - USUAL_CENTRE_MS)[..., None]
+    size = np.sqrt(np.sum(at(start_ms + np.arange(QRS_MS)) ** 2, axis=(-2, -1)) / QRS_MS)
+    return at(start_ms + SAMPLE_MS).reshape(*size.shape, -1) / size[..., None]
 
 
-def population_evidence(model: EikonalModel, beat: Beat, columns: list[int]) -> PopulationEvidence:
-    """`model` gives the signals of all the electrodes."""
-    scars, changes = scar_changes(model, beat, columns)
+def survey_by_population(scars: EcgScars, beat: Beat, columns: list[int]) -> Survey:
     recorded = early_qrs(beat.signals_mv[:, columns], beat.timing.qrs_onset_ms, beat.step_ms)
-    against_healthy, against_other, weights = weigh_changes(recorded, changes, *healthy_population())
-    return PopulationEvidence(against_healthy, against_other, scars, weights)
+    healthy = (np.array(CONSTANTS.healthy_ecg[name]) for name in ("mean", "covariance"))
+    against_healthy, against_other, weights = weigh_changes(recorded, scars.changes(beat.leads[columns]), *healthy)
+    return Survey("ecg", against_healthy, scars.infarcts.chosen(resampled(weights, SURVEY_DRAWS)), against_other > 0)
 
 
 def weigh_changes(recorded: Array, changes: Array, mean: Array, covariance: Array) -> tuple[float, float, Array]:
-    """Return the two log Bayes factors and the scars' weights. `changes` are hearts × scars × samples."""
-    diseased = DISEASED_VARIANCE * covariance + SCAR_ERROR_VARIANCE * np.cov(np.vstack(list(changes)).T)
+    """Return two log Bayes factors of scar, and the scars' weights. `changes` are hearts × scars × samples.
+
+    The first is over a healthy heart, and the second over one that is as unusual, but in no particular way.
+    """
+    constants = CONSTANTS.population
+    diseased = constants.diseased_variance * covariance + constants.scar_error_variance * np.cov(
+        np.vstack(list(changes)).T
+    )
     departure = (recorded - mean)[None]
     by_scar = _log_student(departure - changes.mean(axis=0), diseased)
     scarred = logsumexp(by_scar) - np.log(len(by_scar))
@@ -96,35 +96,24 @@ def weigh_changes(recorded: Array, changes: Array, mean: Array, covariance: Arra
     return float(scarred - healthy), float(scarred - other), softmax(by_scar)
 
 
-@cache
-def healthy_population() -> tuple[Array, Array]:
-    stored = json.loads(HEALTHY_FILE.read_bytes())
-    return np.array(stored["mean"]), np.array(stored["covariance"])
-
-
 def _log_student(departures: Array, covariance: Array) -> Array:
     """Give each row's log density, up to a constant, under a Student distribution with this covariance."""
     root = linalg.cholesky(covariance, lower=True)
     squares = np.sum(linalg.solve_triangular(root, departures.T, lower=True) ** 2, axis=0)
-    return -(FREEDOM + len(root)) / 2 * np.log(FREEDOM - 2 + squares) - np.log(np.diag(root)).sum()
+    freedom = CONSTANTS.population.freedom
+    return -(freedom + len(root)) / 2 * np.log(freedom - 2 + squares) - np.log(np.diag(root)).sum()
 
 
-def scar_changes(model: EikonalModel, beat: Beat, columns: list[int]) -> tuple[list[Parameters], Array]:
-    """Return the scars in the typical heart, and what each changes in each of several hearts."""
-    prior, rng = model.prior, np.random.default_rng(0)
-    typical, gaussian = prior.typical(Hypothesis("sinus")), prior.of(Hypothesis("sinus"))
-    scars = []
-    for place_mm in proposals.scar_places_mm(prior, PLACES, (0.0, 0.85)):
-        for radius, depths in SCAR_KINDS:
-            scars.append(proposals.with_scar_at(prior, typical, place_mm, depths, radius))
-            scars[-1].values["scars"][scar.WEAKNESS] = 0
-    samples = round((beat.timing.qrs_onset_ms + 150) / beat.step_ms)
-    changes = []
-    for normal in rng.normal(0, HEART_SPREAD, (HEARTS // 2, len(gaussian.sd))):
+def simulate_ecg_scars(model: EikonalModel) -> EcgScars:
+    rng, constants = np.random.default_rng(0), CONSTANTS.population
+    gaussian = model.prior.of(Hypothesis("sinus"))
+    infarcts = draw_infarcts(model.heart, model.wall, constants.scars, rng)
+    # A lower plateau would shift the ST segment, which an old infarct does not.
+    infarcts.values[:, scar.WEAKNESS] = 0
+    signals_mv = []
+    for normal in rng.normal(0, constants.heart_spread, (constants.hearts // 2, len(gaussian.sd))):
         for sign in (-1, 1):
-            heart = Parameters(typical.hypothesis, gaussian.values(sign * normal))
-            waves = model.simulate([heart, *(proposals.with_scars_of(heart, donor) for donor in scars)])
-            signals_mv = [model.signals_mv(wave, samples)[:, beat.leads[columns]] for wave in waves]
-            sampled = np.array([early_qrs(own, beat.timing.qrs_onset_ms, beat.step_ms) for own in signals_mv])
-            changes.append(sampled[1:] - sampled[0])
-    return scars, np.array(changes)
+            heart = Parameters(Hypothesis("sinus"), gaussian.values(sign * normal))
+            hearts = [heart, *(proposals.with_infarct(heart, infarcts, index) for index in range(len(infarcts)))]
+            signals_mv.append([model.signals_mv(wave, QRS_SAMPLES) for wave in model.simulate(hearts)])
+    return EcgScars(infarcts, np.array(signals_mv, np.float32))

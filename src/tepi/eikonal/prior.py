@@ -4,40 +4,28 @@ import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
 from tepi.eikonal import scar
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import territory_weights
 from tepi.eikonal.wall_model import WallModel
-from tepi.signals.beat import Beat
+from tepi.forward.lead_basis import LeadBasis
+from tepi.signals.beat import Beat, KnownScar
 
 Values = dict[str, Array]
 
-RHYTHM_SHARES = {"sinus": 0.5, "lbbb": 0.12, "rbbb": 0.08, "paced": 0.3}
-SCAR_COUNT_SHARES = 0.5, 0.42, 0.08
-# The standard deviation of each smooth field. Source strength is nearly even, or it could stand in for any scar.
-FIELD_SDS = {
-    "slowness": 0.08,
-    "fast_layer": 0.2,
-    "purkinje": 10.0,
-    "recovery": 7.0,
-    "amplitude": 0.008,
-    "strength": 0.05,
-}
+# The derivatives rely on this order: first all that moves activation, and last what only mixes the leads.
+BLOCKS = (
+    *("slowness", "fast_layer", "reach", "helix", "along", "across", "stimulus", "onset", "scars"),
+    *("recovery", "coupling", "shape", "notch", "amplitude", "anisotropy", "strength", "plateau", "gain", "geometry"),
+)
 PLATEAU_TIMES = 8
-PLATEAU_SDS = (0.04, 0.04, 0.04, 0.02, 0.012)
-"""In the order of the plateau basis, as shares of the action potential's height."""
-# Block and pacing are defined by a wide QRS on the body, and a small heart's is narrower in proportion.
-NARROW_QRS_MS, WIDE_QRS_MS = 100.0, 120.0
-HUMAN_HEART_MM = 90.0
-LOG_ODDS_PER_MS, MOST_LOG_ODDS = 2.0, 30.0
-"""Of a block or a paced beat, by the QRS's width. They are bounded, since a faint end of the QRS is often missed."""
+USUAL_T_PEAK_MS = 320.0
 FEWEST_BODY_LEADS = 20
 """That count as a map."""
-SCAR_PLACES = 7
-PACING_PLACES = 12
-PACING_SD_MM = 15.0
-STATED_PACING_SD_MM = 3.0
 
 
 @dataclass(frozen=True)
@@ -77,40 +65,52 @@ class Gaussian:
 
 
 class Prior:
-    def __init__(self, heart: Heart, wall: WallModel, beat: Beat, geometry_errors: int) -> None:
+    def __init__(self, heart: Heart, wall: WallModel, beat: Beat, leads: LeadBasis) -> None:
         self.heart = heart
         self.wall = wall
         self.timing = beat.timing
-        self._geometry_errors = geometry_errors
+        self._geometry_errors, self._body = len(leads.mixing) - 1, leads.body
         self.stated_site_mm = None if beat.pacing_site_mm is None else np.array(beat.pacing_site_mm)
+        self.known_inside_mm = inside_mm(beat.known_scar, heart.grid.points_mm) if beat.known_scar else None
+        """For each node, if the scar is given."""
         self._stated_rhythm = "paced" if beat.pacing_site_mm or beat.rhythm == "ectopic" else beat.rhythm
         self._gaussians: dict[tuple[bool, int], Gaussian] = {}
-        on_body = not beat.on_heart[~beat.withheld].all()
-        qrs_ms = (beat.timing.qrs_end_ms - beat.timing.qrs_onset_ms) / min(heart.frame.length_mm / HUMAN_HEART_MM, 1)
-        self._wide_log_odds = on_body * np.clip(LOG_ODDS_PER_MS * (qrs_ms - WIDE_QRS_MS), -MOST_LOG_ODDS, MOST_LOG_ODDS)
-        self._ruled_out = ["paced"] if on_body and qrs_ms < NARROW_QRS_MS else []
-        if on_body and beat.used_mv.shape[1] < FEWEST_BODY_LEADS and qrs_ms < WIDE_QRS_MS:
+        self._territory_weights = territory_weights(heart)
+        rhythms, on_body = CONSTANTS.rhythms, not beat.on_heart[~beat.withheld].all()
+        qrs_ms = beat.timing.qrs_end_ms - beat.timing.qrs_onset_ms
+        qrs_ms /= min(heart.frame.length_mm / rhythms.human_heart_mm, 1)
+        log_odds = rhythms.log_odds_per_ms * (qrs_ms - rhythms.wide_qrs_ms)
+        self._wide_log_odds = on_body * np.clip(log_odds, -rhythms.most_log_odds, rhythms.most_log_odds)
+        self._ruled_out = ["paced"] if on_body and qrs_ms < rhythms.narrow_qrs_ms else []
+        self._few_leads = on_body and beat.used_mv.shape[1] < FEWEST_BODY_LEADS
+        if self._few_leads and qrs_ms < rhythms.wide_qrs_ms:
             # So few leads cannot tell a block from a scar, and the width must decide, as it does in the clinic.
             self._ruled_out = ["lbbb", "rbbb", "paced"]
-        if not on_body and qrs_ms < WIDE_QRS_MS:
+        if not on_body and qrs_ms < rhythms.wide_qrs_ms:
             # Electrograms may not see one ventricle, whose block would then be the simplest explanation.
             self._ruled_out = ["lbbb", "rbbb"]
 
     @property
     def rhythms(self) -> list[str]:
         """A single wall has no bundle branches to tell apart."""
-        possible = list(RHYTHM_SHARES) if len(self.wall.rv_endocardium) else ["sinus", "paced"]
+        possible = list(CONSTANTS.rhythms.shares) if len(self.wall.rv_endocardium) else ["sinus", "paced"]
         if self._stated_rhythm in possible:
             return [self._stated_rhythm]
         return [rhythm for rhythm in possible if rhythm not in self._ruled_out]
 
-    def log_share(self, hypothesis: Hypothesis) -> float:
-        """Return the log probability of the discrete part. Each anchor stands for one of several places."""
-        scars = len(hypothesis.scars)
+    def log_rhythm_share(self, hypothesis: Hypothesis) -> float:
+        """Return the log probability of the rhythm. An anchor stands for one of several places."""
         free_site = hypothesis.rhythm == "paced" and self.stated_site_mm is None
-        places = SCAR_PLACES**scars * (PACING_PLACES if free_site else 1)
+        places = CONSTANTS.rhythms.pacing_places if free_site else 1
         by_width = 0 if hypothesis.rhythm == "sinus" else self._wide_log_odds
-        return float(np.log(RHYTHM_SHARES[hypothesis.rhythm] * SCAR_COUNT_SHARES[scars] / places) + by_width)
+        penalty = CONSTANTS.paced_penalty if free_site and self._few_leads else 0
+        return float(np.log(CONSTANTS.rhythms.shares[hypothesis.rhythm] / places) + by_width - penalty)
+
+    def log_scar_share(self, hypothesis: Hypothesis) -> float:
+        """Return the log probability of so many scars, in these places."""
+        nodes = [np.linalg.norm(self.wall.mid_wall_mm - own.point_mm, axis=1).argmin() for own in hypothesis.scars]
+        places = np.prod(self._territory_weights[nodes] / CONSTANTS.scars.places)
+        return float(np.log(CONSTANTS.scars.count_shares[len(nodes)] * places))
 
     def typical(self, hypothesis: Hypothesis) -> Parameters:
         return Parameters(hypothesis, self.of(hypothesis).values())
@@ -145,44 +145,27 @@ class Prior:
         return dataclasses.replace(gaussian, mean=mean)
 
     def _gaussian(self, paced: bool, scars: int) -> Gaussian:
-        timing = self.timing
-        recovery_ms = (timing.t_peak_ms or timing.qrs_onset_ms + 320) - timing.qrs_onset_ms
-
-        def then_smooth(field: str, *named: tuple[float, float]) -> list[tuple[float, float]]:
-            modes = getattr(self.wall, f"{field}_basis").shape[1]
-            return [*named, *[(0.0, FIELD_SDS[field])] * (modes - len(named))]
-
+        timing, rhythms = self.timing, CONSTANTS.rhythms
+        blocks = {name: np.column_stack([normal.mean, normal.sd]) for name, normal in CONSTANTS.prior.items()}
         if paced:
-            stimulus = [(0.0, PACING_SD_MM if self.stated_site_mm is None else STATED_PACING_SD_MM)] * 3
-        else:
-            stimulus = then_smooth("purkinje", (1.3, 0.3), (0, 6), (0, 5), (12, 12))
-        # Each value has a mean and a standard deviation.
-        blocks: dict[str, list] = {
-            # Logarithms of ms per mm. The first column of each basis is the whole wall, the second the RV.
-            "slowness": then_smooth("slowness", (0, 0.2), (0, 0.12), (-0.1, 0.25), (0, 0.08)),
-            "fast_layer": then_smooth("fast_layer", (-np.log(1.2 if paced else 1.7), 0.45), (0, 0.15)),
-            "reach": [(0.83, 0.1), (0, 0.06), (0, 0.12), (0, 0.12)],
-            # A thin wall has nodes on its faces only, so their fibres must stand for the flatter ones between.
-            "helix": [(0, 0.25), (0, 0.25), (0, 0.4), (-0.3, 0.3)],
-            "along": [(-np.log(0.65), 0.12)],
-            "across": [(-np.log(0.37), 0.25)],
-            "stimulus": stimulus,
-            # The network's usual time lies after the onset, which its earliest part makes.
-            "onset": [(timing.qrs_onset_ms + (-4 if paced else 8), 6)],
-            "scars": [tuple(pair) for pair in scar.PRIOR] * scars,
-            "recovery": then_smooth("recovery", (recovery_ms, 30), (-15, 20), (0, 15), (5, 20), (0, 8), (0, 4)),
-            "coupling": [(0.4, 0.5)],
-            # Log ms of the upstroke and of the final fall, the shares of the sag and the dome, and log ms of those two.
-            "shape": [(np.log(1.4), 0.2), (np.log(15), 0.5), (0.4, 0.2), (0.05, 0.08), (2.7, 0.2), (4.0, 0.2)],
-            "amplitude": then_smooth("amplitude"),
-            # The wall's bulk conductivity is anisotropic too, which offsets that of its sources.
-            "anisotropy": [(-0.5, 0.5)],
-            # Log source strength of each face of the wall, and of the RV: a segmentation is a voxel out at best.
-            "strength": then_smooth("strength", (0, 0.15), (0, 0.15), (0, 0.15), (-0.1, 0.25)),
-            "plateau": [(0, sd) for sd in PLATEAU_SDS] * PLATEAU_TIMES,
-            "gain": [(0, 10.0)],
-            "geometry": [(0, 1.0)] * self._geometry_errors,
-        }
-        ends = np.cumsum([len(block) for block in blocks.values()])
-        slices = {name: slice(end - len(block), end) for (name, block), end in zip(blocks.items(), ends)}
-        return Gaussian(slices, *np.array([pair for block in blocks.values() for pair in block]).T)
+            site_sd_mm = rhythms.pacing_sd_mm if self.stated_site_mm is None else rhythms.stated_pacing_sd_mm
+            blocks["stimulus"] = np.tile([0, site_sd_mm], (3, 1))
+            blocks["onset"][0, 0] = rhythms.paced_onset_ms
+            blocks["fast_layer"][0, 0] = -np.log(rhythms.paced_fast_layer_m_per_s)
+        blocks["onset"][0, 0] += timing.qrs_onset_ms
+        blocks["recovery"][0, 0] += timing.t_peak_ms - timing.qrs_onset_ms if timing.t_peak_ms else USUAL_T_PEAK_MS
+        blocks["scars"] = np.tile(scar.PRIOR, (scars, 1))
+        blocks["gain"] = np.array([[0, 10.0]])
+        blocks["geometry"] = np.tile([0, 1.0], (self._geometry_errors, 1))
+        if self._body:
+            named = blocks[f"{self._body}_body"]
+            blocks["geometry"][: len(named)] = named
+        ends = np.cumsum([len(blocks[name]) for name in BLOCKS])
+        slices = {name: slice(end - len(blocks[name]), end) for name, end in zip(BLOCKS, ends)}
+        return Gaussian(slices, *np.vstack([blocks[name] for name in BLOCKS]).T)
+
+
+def inside_mm(known: KnownScar, points_mm: Array) -> Array:
+    """Return how far inside a given scar each point lies. Its edge is midway between samples that differ."""
+    to_scar_mm, to_rest_mm = (KDTree(known.points_mm[own]).query(points_mm)[0] for own in (known.scar, ~known.scar))
+    return np.clip(to_rest_mm - to_scar_mm, -100, 100).astype(np.float32)

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
 from tepi.eikonal.channels import channels_for
+from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.likelihood import Likelihood
 from tepi.eikonal.model import EikonalModel, Wave
 from tepi.eikonal.prior import Gaussian, Parameters, Prior
@@ -22,15 +23,12 @@ from tepi.parallel.device import CPU, Device
 from tepi.signals.beat import Beat
 from tepi.signals.local_activation import local_activation
 
-LOCAL_TIME_SD_MS = 3.5
-LOCAL_TIME_FREEDOM = 3.0
-CLEAR_STEEPNESS = 0.45
 # The likelihood forgives errors shaped like the recording, and a model with no signal at all would have just those.
 POWER_SD = 0.02
 ALONG_FIBRE_SHARE = 1 / 6
 """The mean squared cosine between a fibre and the normal of a front that mostly crosses the wall."""
-# A smaller scar would mostly stand in for the model's local errors. Its log size may fall short by about this much.
-SMALLEST_SHARE_OF_LV, SHORTFALL_SD = 0.09, 0.1
+SHORTFALL_SD = 0.1
+"""How far a scar's log size may fall short of the smallest."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,8 @@ def local_times(nodes_mm: Array, lead_field: LeadField, beat: Beat) -> LocalTime
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
     operator = sparse.csr_array((weights.ravel(), nearest.ravel(), 3 * np.arange(count + 1)), (count, len(nodes_mm)))
     # A gentle fall may be the far field of other tissue.
-    return LocalTimes(operator, time_ms, LOCAL_TIME_SD_MS * np.clip(CLEAR_STEEPNESS / (steepness + 1e-6), 1, 10) ** 2)
+    gentleness = np.clip(CONSTANTS.errors.clear_steepness / (steepness + 1e-6), 1, 10)
+    return LocalTimes(operator, time_ms, CONSTANTS.errors.local_time_sd_ms * gentleness**2)
 
 
 class Problem:
@@ -84,11 +83,13 @@ class Problem:
     ) -> None:
         """`leads` are given on the heart's grid. Only the part of them that the channels need is kept."""
         self.device = device
+        self.conductor_key = leads.mixing.tobytes()
+        """Beats for which this is equal share their errors of geometry."""
         used = beat.leads[~beat.withheld]
-        channels = channels_for(beat, lead_field.electrodes_mm[used], leads.mixing[0][:, used])
+        self.channels = channels = channels_for(beat, lead_field.electrodes_mm[used], leads.mixing[0][:, used])
         mixing = np.concatenate([leads.mixing[:, :, used] @ kind.weights for kind in channels], axis=2)
         kept = linalg.orth(np.hstack(list(mixing)), rcond=1e-9)
-        self.prior = Prior(heart, wall, beat, len(mixing) - 1)
+        self.prior = Prior(heart, wall, beat, leads)
         self.samples = len(beat.time_ms)
         narrowed = LeadBasis(leads.potentials @ kept, kept.T @ mixing)
         self.model = EikonalModel(self.prior, narrowed, settings.forward, beat.step_ms)
@@ -115,8 +116,8 @@ class Problem:
         too_weak = np.log(np.linalg.norm(self.likelihood.recorded) / np.linalg.norm(modelled)) / POWER_SD
         late = (self.local.time_ms - self.local.operator @ wave.times_ms[0]) / self.local.sd_ms
         too_small = 0.0
-        if wave.parameters.hypothesis.scars:
-            shortfall = np.log(SMALLEST_SHARE_OF_LV / self.model.scar_share_of_lv(wave.parameters)[0])
+        if wave.parameters.hypothesis.scars and self.prior.known_inside_mm is None:
+            shortfall = np.log(CONSTANTS.scars.shares_of_lv[0] / self.model.scar_share_of_lv(wave.parameters)[0])
             too_small = max(shortfall, 0) / SHORTFALL_SD
         residual = np.r_[self.likelihood.residual(modelled).ravel(), late, too_weak, too_small].astype(np.float32)
         cost, precision, model_error = self.misfit(residual)
@@ -129,8 +130,9 @@ class Problem:
         signals, late, sizes = np.split(residual, [self.likelihood.recorded.size, -2])
         by_channel = signals.reshape(len(self.likelihood.rotation), -1)
         cost, precision, model_error = self.likelihood.judge(by_channel, self._error)
-        cost += float((LOCAL_TIME_FREEDOM + 1) * np.log1p(late**2 / LOCAL_TIME_FREEDOM).sum() + sizes @ sizes) / 2
-        of_times = (LOCAL_TIME_FREEDOM + 1) / (LOCAL_TIME_FREEDOM + late**2)
+        freedom = CONSTANTS.errors.local_time_freedom
+        cost += float((freedom + 1) * np.log1p(late**2 / freedom).sum() + sizes @ sizes) / 2
+        of_times = (freedom + 1) / (freedom + late**2)
         return cost, np.r_[precision.ravel(), of_times, 1, 1], model_error
 
     def log_scale_slopes(self, trial: Trial) -> Array:

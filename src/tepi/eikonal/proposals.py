@@ -8,22 +8,28 @@ from tepi.anatomy.cloud import farthest_points
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array
 from tepi.eikonal import scar
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import Infarcts
 from tepi.eikonal.prior import Hypothesis, Parameters, Prior
 
 PACING_SITES = 200
-# A face that lies beyond the wall has no slope to lead it back, so each depth is tried. These are inner and outer.
-TRANSMURAL, SUBENDOCARDIAL, SUBEPICARDIAL = (-0.8, 1.5), (-0.8, 0.6), (0.35, 1.5)
+# A face that lies beyond the wall has no slope to lead it back, so each depth is tried.
+TRANSMURAL, SUBENDOCARDIAL, SUBEPICARDIAL = (layer[1:] for layer in CONSTANTS.scars.layers.values())
 USUAL_RADIUS = float(np.exp(scar.PRIOR[scar.RADIUS, 0]))
 
 
-def scar_free(prior: Prior, rhythm: str) -> list[Parameters]:
-    """Return the typical beat of this rhythm or, if it is paced, one from each of many sites."""
-    if rhythm != "paced":
-        return [prior.typical(Hypothesis(rhythm))]
-    sites_mm = farthest_points(prior.heart.grid.points_mm, PACING_SITES)
-    if prior.stated_site_mm is not None:
-        sites_mm = prior.stated_site_mm[None]
-    return [prior.typical(Hypothesis(rhythm, site_mm)) for site_mm in sites_mm]
+def of_rhythm(prior: Prior, rhythm: str) -> list[Parameters]:
+    """Return the typical beat of this rhythm or, if it is paced, one from each of many sites. A known scar is in it."""
+    hypotheses = [Hypothesis(rhythm)]
+    if rhythm == "paced":
+        stated_mm = prior.stated_site_mm
+        sites_mm = farthest_points(prior.heart.grid.points_mm, PACING_SITES) if stated_mm is None else stated_mm[None]
+        hypotheses = [Hypothesis(rhythm, site_mm) for site_mm in sites_mm]
+    beats = [prior.typical(hypothesis) for hypothesis in hypotheses]
+    if prior.known_inside_mm is None or prior.known_inside_mm.max() <= scar.NEGLIGIBLE_MM:
+        return beats
+    known = with_scar_at(prior, beats[0], prior.wall.mid_wall_mm[prior.known_inside_mm.argmax()])
+    return [with_scars_of(beat, known) for beat in beats]
 
 
 def scar_places_mm(prior: Prior, count: int, heights: tuple[float, float] = (0.1, 0.72)) -> Array:
@@ -58,6 +64,10 @@ def with_added_scars(prior: Prior, parameters: Parameters, count: int = 24) -> l
 
 def with_scars_of(parameters: Parameters, donor: Parameters) -> Parameters:
     return _with_scars(parameters, donor.hypothesis.scars, donor.values["scars"])
+
+
+def with_infarct(parameters: Parameters, infarcts: Infarcts, index: int) -> Parameters:
+    return _with_scars(parameters, (infarcts.anchor(index),), infarcts.values[index].astype(float))
 
 
 def without_scar(parameters: Parameters) -> Parameters:

@@ -1,5 +1,9 @@
-"""Descent to a peak of the posterior by damped Gauss-Newton steps, and the Gaussian that fits the peak."""
+"""Descent to a peak of the posterior by damped Gauss-Newton steps, and the Gaussian that fits the peak.
 
+Beats of one heart descend together. The values of its tissue and scar then stand once in a joint vector.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,57 +18,121 @@ LEAST_DAMPING = 0.7
 MOST_DAMPING = 300.0
 STEPS_PER_JACOBIAN = 2
 TRIES = 3
+TISSUE = "slowness", "reach", "helix", "along", "across", "scars", "notch", "amplitude", "anisotropy", "strength"
 
 
 @dataclass(frozen=True)
 class Fit:
     parameters: Parameters
     model_error: float
-    hessian: Array
-    """Of the cost, by the standardised values."""
+    root: Array
+    """Of the standardised values' covariance, which is this times its transpose."""
     evidence_cost: float
-    """The negative log of the whole peak's probability, by Laplace's method."""
+    """The negative log of the whole peak's probability, by Laplace's method. It is of all the beats fitted together."""
 
     @property
     def scar_count(self) -> int:
         return len(self.parameters.hypothesis.scars)
 
 
-def refine(problem: Problem, parameters: Parameters, iterations: int, hold_scars: bool = False) -> Fit:
-    trial = problem.attempt(parameters if hold_scars else problem.prior.reanchored(parameters))
+class Joint:
+    """Where each beat's values stand in the joint vector. The first beat's stand first, in their own order."""
+
+    def __init__(self, problems: Sequence[Problem], starts: Sequence[Parameters]) -> None:
+        self.problems = problems
+        self.places: list[Array] = []
+        self.size = 0
+        owners: dict[tuple[str, object], Array] = {}
+        for beat, (problem, start) in enumerate(zip(problems, starts)):
+            blocks = []
+            for name, own in problem.prior.of(start.hypothesis).slices.items():
+                owner = None if name in TISSUE else problem.conductor_key if name == "geometry" else beat
+                if (name, owner) not in owners:
+                    owners[name, owner] = self.size + np.arange(own.stop - own.start)
+                    self.size += own.stop - own.start
+                blocks.append(owners[name, owner])
+            self.places.append(np.concatenate(blocks))
+        self._users = np.bincount(np.concatenate(self.places))
+
+    def summed(self, vectors: Sequence[Array]) -> Array:
+        return np.bincount(np.concatenate(self.places), np.concatenate(vectors))
+
+    def mean(self, vectors: Sequence[Array]) -> Array:
+        return self.summed(vectors) / self._users
+
+    def standardised(self, trials: Sequence[Trial]) -> Array:
+        return self.mean([trial.standardised for trial in trials])
+
+    def cost(self, trials: Sequence[Trial]) -> float:
+        """Each trial counts the prior of the shared values, which must count once."""
+        return sum(trial.cost for trial in trials) - (self._users - 1) @ self.standardised(trials) ** 2 / 2
+
+    def attempt(self, starts: Sequence[Parameters], standardised: Array, reanchor: bool = True) -> list[Trial]:
+        trials = []
+        for problem, start, place in zip(self.problems, starts, self.places):
+            moved = Parameters(start.hypothesis, problem.prior.of(start.hypothesis).values(standardised[place]))
+            trials.append(problem.attempt(problem.prior.reanchored(moved) if reanchor else moved))
+        return trials
+
+    def hessian(self, trials: Sequence[Trial], jacobians: Sequence[Array]) -> Array:
+        hessian = np.eye(self.size)
+        for beat, (trial, jacobian, place) in enumerate(zip(trials, jacobians, self.places)):
+            # Far from a peak, single precision can lose the prior's share, and the sum is then not positive.
+            weighted = jacobian * np.sqrt(trial.precision, dtype=float)[:, None]
+            hessian[np.ix_(place, place) if beat else np.s_[: len(place), : len(place)]] += weighted.T @ weighted
+        return hessian
+
+
+def refine(problem: Problem, start: Parameters, iterations: int, hold_scars: bool = False) -> Fit:
+    return refine_together([problem], [start], iterations, hold_scars)[0]
+
+
+def refine_together(
+    problems: Sequence[Problem], starts: Sequence[Parameters], iterations: int, hold_scars: bool = False
+) -> list[Fit]:
+    """The starts must have the same scars. Their other shared values start from their mean."""
+    joint = Joint(problems, starts)
+    own = [problem.prior.of(start.hypothesis).standardised(start.values) for problem, start in zip(problems, starts)]
+    trials = joint.attempt(starts, joint.mean(own), reanchor=not hold_scars)
+    held = np.zeros(joint.size)
+    held[trials[0].gaussian.slices["scars"]] = 1e12 if hold_scars else 0
     damping = 10.0
     for _ in range(iterations):
-        jacobian = problem.jacobian(trial)
-        weighted = jacobian * np.sqrt(trial.precision).astype(np.float32)[:, None]
-        hessian = weighted.T @ weighted + np.eye(len(trial.standardised))
-        root = linalg.cholesky(hessian, check_finite=False)
+        jacobians = [problem.jacobian(trial) for problem, trial in zip(problems, trials)]
+        hessian = joint.hessian(trials, jacobians)
+        root = linalg.lapack.dtrtri(linalg.cholesky(hessian, check_finite=False))[0]
         # Stronger sources would let smaller changes explain the recording, but narrow the peak by as much: its log
         # volume falls by the number of well-determined values for each unit of log strength.
-        determined = len(hessian) - np.sum(linalg.lapack.dtrtri(root)[0] ** 2)
-        pull = -determined * problem.log_scale_slopes(trial)
+        determined = (joint.size - np.sum(root**2)) / len(trials)
+        pull = -determined * joint.summed([problem.log_scale_slopes(trial) for problem, trial in zip(problems, trials)])
+        hessian[np.diag_indices(joint.size)] += held
         for _ in range(STEPS_PER_JACOBIAN):
-            moved, damping = _step(problem, trial, jacobian, hessian, pull, damping, hold_scars)
+            moved, damping = _step(joint, trials, jacobians, hessian, pull, damping)
             if moved is None:
                 break
-            trial = moved
-    parameters = trial.wave.parameters
-    evidence_cost = trial.cost + np.log(np.diag(root)).sum() - problem.prior.log_share(parameters.hypothesis)
-    return Fit(parameters, trial.model_error, hessian, float(evidence_cost))
+            trials = moved
+    hypotheses = [trial.wave.parameters.hypothesis for trial in trials]
+    log_share = sum(problem.prior.log_rhythm_share(own) for problem, own in zip(problems, hypotheses))
+    log_share += problems[0].prior.log_scar_share(hypotheses[0])
+    evidence_cost = float(joint.cost(trials) - np.log(np.diag(root)).sum() - log_share)
+    return [
+        Fit(trial.wave.parameters, trial.model_error, root[place].astype(np.float32), evidence_cost)
+        for trial, place in zip(trials, joint.places)
+    ]
 
 
 def _step(
-    problem: Problem, trial: Trial, jacobian: Array, hessian: Array, pull: Array, damping: float, hold_scars: bool
-) -> tuple[Trial | None, float]:
-    downhill = (trial.precision * trial.residual).astype(np.float32) @ jacobian + pull - trial.standardised
-    held = np.zeros(len(hessian))
-    held[trial.gaussian.slices["scars"]] = 1e12 if hold_scars else 0
+    joint: Joint, trials: list[Trial], jacobians: list[Array], hessian: Array, pull: Array, damping: float
+) -> tuple[list[Trial] | None, float]:
+    standardised = joint.standardised(trials)
+    by_beat = [(trial.precision * trial.residual).astype(np.float32) @ own for trial, own in zip(trials, jacobians)]
+    downhill = joint.summed(by_beat) + pull - standardised
     for _ in range(TRIES):
-        factor = linalg.cho_factor(hessian + np.diag(damping + held), check_finite=False)
+        factor = linalg.cho_factor(hessian + damping * np.eye(joint.size), check_finite=False)
         step = linalg.cho_solve(factor, downhill, check_finite=False)
         step *= min(1, LARGEST_STEP_SD / np.abs(step).max())
-        parameters = Parameters(trial.wave.parameters.hypothesis, trial.gaussian.values(trial.standardised + step))
-        moved = problem.attempt(problem.prior.reanchored(parameters))
-        gain = trial.cost - moved.cost + pull @ step
+        moved = joint.attempt([trial.wave.parameters for trial in trials], standardised + step)
+        gain = joint.cost(trials) - joint.cost(moved) + pull @ step
         if gain > 0:
             return moved, max(damping * (0.4 if gain > 0.25 * step @ downhill else 1), LEAST_DAMPING)
         damping = min(5 * damping, MOST_DAMPING)

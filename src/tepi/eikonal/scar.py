@@ -1,4 +1,4 @@
-"""An infarct scar: an irregular patch of the LV wall, of any depth, with a dense core and a slow border.
+"""An infarct scar: an irregular patch of wall, of any depth, with a dense core and a slow border.
 
 Everything follows from one signed distance, positive inside, so that the scar changes smoothly with its values.
 """
@@ -10,39 +10,20 @@ import numpy as np
 from tepi.anatomy.heart import Heart
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array, reject, unit
+from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.wall_model import WallModel
 
 CENTRE = slice(0, 3)
 LOBES = slice(3, 9)
-RADIUS, OUTER, INNER, DENSITY, SLOWING, BORDER_LOSS, EARLY, WEAKNESS = range(9, 17)
-# Mean and standard deviation of each value.
-PRIOR = np.array(
-    [
-        *[(0, 0.2), (0, 0.2), (0, 0.04)],  # Centre, from the anchor along its axes, in heart lengths.
-        *[(0, 0.14), (0, 0.14), (0, 0.09), (0, 0.09), (0, 0.06), (0, 0.06)],  # Log radius by angle: 2, 3, 4 lobes.
-        (np.log(0.34), 0.22),  # Log radius, in heart lengths.
-        (1.15, 0.55),  # Outer face, as a depth. The core reaches the epicardium from about 1.3.
-        (-0.8, 0.5),  # Inner face.
-        (3.5, 1.0),  # Logit of the share of the core's cells that are lost.
-        (0.7, 0.35),  # Log of the slowing in the border.
-        (-1.0, 0.9),  # Logit of the share of the border's cells that are lost.
-        (5, 30),  # How much earlier surviving cells recover, in ms.
-        (0.15, 0.15),  # Share of the action potential's height that they lose.
-    ],
-    np.float32,
-)
+RADIUS, OUTER, INNER, DENSITY, SLOWING, BORDER_LOSS, EARLY, WEAKNESS, BORDER, RV_SPARING = range(9, 19)
+PRIOR = np.array(list(CONSTANTS.scars.values.values()), np.float32)
 EDGE_MM = 1.0
-BORDER_MM = 4.5
-# A border is thinner through the wall than along it.
-THROUGH_WALL_STEEPNESS = 1.7
-CORE_LOG_SLOWING = 1.8
-FAST_LAYER_LOG_SLOWING = 1.0
 NEGLIGIBLE_MM = -4.0
 
 
 @dataclass(frozen=True)
 class Anchor:
-    """A place on the mid-wall surface, from which a scar's centre is measured."""
+    """A place on the LV's mid-wall surface, from which a scar's centre is measured."""
 
     point_mm: Array
     axes: Array
@@ -78,11 +59,15 @@ def centre_mm(heart: Heart, anchor: Anchor, values: Array) -> Array:
     return anchor.point_mm + heart.frame.length_mm * values[CENTRE] @ anchor.axes
 
 
-def scar_effect(heart: Heart, wall: WallModel, anchor: Anchor, variants: Array) -> ScarEffect:
-    """`variants` are rows of nearby values. The first decides which nodes are touched."""
+def outline(heart: Heart, wall: WallModel, anchor: Anchor, variants: Array) -> tuple[Array, Array]:
+    """Return the nodes that the scar touches, and how far inside each variant they lie.
+
+    `variants` are rows of nearby values. The first decides which nodes are touched.
+    """
     length_mm = heart.frame.length_mm
     variants = variants.astype(np.float32)
-    local_mm = ((wall.mid_wall_mm - anchor.point_mm.astype(np.float32)) @ anchor.axes.T.astype(np.float32)).T
+    local_mm = anchor.axes.astype(np.float32) @ (wall.mid_wall_mm - anchor.point_mm.astype(np.float32)).T
+    steepness = CONSTANTS.scars.through_wall_steepness
 
     def inside_mm(values: Array, nodes: Array) -> Array:
         column = values.T[:, :, None]
@@ -95,29 +80,34 @@ def scar_effect(heart: Heart, wall: WallModel, anchor: Anchor, variants: Array) 
             power = power * turn
             log_radius = log_radius + even * power.real + odd * power.imag
         depth = heart.grid.wall.depth[nodes].astype(np.float32)
-        thickness_mm = wall.thickness_mm[nodes]
         sideways_mm = np.float32(length_mm) * np.exp(log_radius) - np.sqrt(flat_mm2 + z * z)
-        through_mm = np.minimum(column[OUTER] - depth, depth - column[INNER]) * (THROUGH_WALL_STEEPNESS * thickness_mm)
+        sideways_mm -= column[RV_SPARING] * (heart.grid.wall.region[nodes] == RV_FREE_WALL)
+        through_mm = np.minimum(column[OUTER] - depth, depth - column[INNER]) * (steepness * wall.thickness_mm[nodes])
         return (sideways_mm + through_mm - np.sqrt((sideways_mm - through_mm) ** 2 + 2)) / 2
 
     first = variants[0]
     reach_mm = length_mm * (
         np.exp(first[RADIUS] + np.hypot(*first[LOBES].reshape(3, 2).T).sum()) + np.linalg.norm(first[CENTRE])
     )
-    near = np.einsum("kn,kn->n", local_mm, local_mm) < (reach_mm - NEGLIGIBLE_MM) ** 2
-    nodes = np.flatnonzero(near & (heart.grid.wall.region != RV_FREE_WALL))
-    nodes = nodes[inside_mm(variants[:1], nodes)[0] > NEGLIGIBLE_MM]
-    distance_mm = inside_mm(variants, nodes)
-    column = variants.T[:, :, None]
-    border = np.maximum(_logistic(distance_mm / EDGE_MM) - _logistic(np.float32(NEGLIGIBLE_MM / EDGE_MM)), 0)
-    border /= 1 - _logistic(np.float32(NEGLIGIBLE_MM / EDGE_MM))
-    lost = _logistic((distance_mm - BORDER_MM) / EDGE_MM) * _logistic(column[DENSITY])
-    log_slowness = border * column[SLOWING] + lost * lost * CORE_LOG_SLOWING
+    reach_mm -= min(first[RV_SPARING], 0)
+    nodes = np.flatnonzero(np.einsum("kn,kn->n", local_mm, local_mm) < (reach_mm - NEGLIGIBLE_MM) ** 2)
+    first_mm = inside_mm(variants[:1], nodes)
+    touched = first_mm[0] > NEGLIGIBLE_MM
+    return nodes[touched], first_mm[:, touched] if len(variants) == 1 else inside_mm(variants, nodes[touched])
+
+
+def scar_effect(nodes: Array, inside_mm: Array, variants: Array) -> ScarEffect:
+    """Fill an outline with the tissue that each row of values describes."""
+    column = variants.astype(np.float32).T[:, :, None]
+    least = _logistic(np.float32(NEGLIGIBLE_MM / EDGE_MM))
+    border = np.maximum(_logistic(inside_mm / EDGE_MM) - least, 0) / (1 - least)
+    lost = _logistic((inside_mm - np.exp(column[BORDER])) / EDGE_MM) * _logistic(column[DENSITY])
+    log_slowness = border * column[SLOWING] + lost * lost * CONSTANTS.scars.core_log_slowing
     return ScarEffect(
         nodes=nodes,
-        inside_mm=distance_mm,
+        inside_mm=inside_mm,
         log_slowness=log_slowness,
-        log_fast_layer_slowness=log_slowness + border * FAST_LAYER_LOG_SLOWING,
+        log_fast_layer_slowness=log_slowness + border * CONSTANTS.scars.fast_layer_log_slowing,
         share=(1 - border * _logistic(column[BORDER_LOSS])) * (1 - lost) - 1,
         amplitude=-border * column[WEAKNESS],
         recovery_ms=-border * column[EARLY],

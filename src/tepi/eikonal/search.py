@@ -1,98 +1,109 @@
-"""The search for the peaks of the posterior: first for the rhythm, and then for scar.
+"""The search for the peaks of the posterior, with scar and without, for one beat or several of one heart."""
 
-Each fit starts with the model's error held large, which smooths the cost, and ends with that error found from the fit.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from tepi.eikonal import proposals
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import Infarcts
 from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem
-from tepi.eikonal.refinement import Fit, refine
-from tepi.eikonal.screening import best_by_qrs, best_jumps
+from tepi.eikonal.refinement import Fit, refine_together
+from tepi.eikonal.rhythms import RhythmFit
+from tepi.eikonal.screening import best_jumps
 from tepi.eikonal.settings import EnsembleSettings
 from tepi.parallel.backend import Backend
 
-T = TypeVar("T")
-LOOSE_ERROR, FIRMER_ERROR = 0.5, 0.25
-PACED_STARTS = 3
-# A scar can make sinus rhythm look like another, so sinus is searched too unless it is this much less probable, in log.
-HOPELESS = 60.0
-# A second scar is tried only after the first has gained this much.
-CLEAR_GAIN = 40.0
+Start = list[Parameters]
+"""One set for each beat."""
 
 
 @dataclass(frozen=True)
-class ScarFree:
-    rough: Fit
-    """From before the fields have bent to mimic any scar."""
-    settled: Fit
+class Peak:
+    fits: list[Fit]
+    """One for each beat."""
+
+    @property
+    def start(self) -> Start:
+        return [fit.parameters for fit in self.fits]
+
+    @property
+    def cost(self) -> float:
+        return self.fits[0].evidence_cost
+
+    @property
+    def scar_count(self) -> int:
+        return self.fits[0].scar_count
 
 
 class Search:
-    def __init__(self, problem: Problem, settings: EnsembleSettings, backend: Backend) -> None:
-        self.problem, self._settings, self._backend = problem, settings, backend
-        self._loose, self._firmer = problem.with_error(LOOSE_ERROR), problem.with_error(FIRMER_ERROR)
+    def __init__(self, problems: list[Problem], settings: EnsembleSettings, backend: Backend) -> None:
+        self.problems, self._settings, self._backend = problems, settings, backend
 
-    def scar_free(self) -> list[ScarFree]:
-        """Return the best fit of each rhythm, the most probable first."""
-        problem = self.problem
-        starts = []
-        for rhythm in problem.prior.rhythms:
-            starts += best_by_qrs(problem, proposals.scar_free(problem.prior, rhythm), PACED_STARTS)
-        by_rhythm: dict[str, ScarFree] = {}
-        for found in sorted(self._each(self._settle, starts, "trying rhythms"), key=lambda f: f.settled.evidence_cost):
-            by_rhythm.setdefault(found.settled.parameters.hypothesis.rhythm, found)
-        return list(by_rhythm.values())
+    def refined(
+        self, starts: Sequence[Start], iterations: int, doing: str, hold_scars: bool = False, firmly: bool = False
+    ) -> list[Peak]:
+        problems = [own.with_error(CONSTANTS.search.firmer_error) if firmly else own for own in self.problems]
+        return self._backend.run_tasks(
+            lambda start, _: Peak(refine_together(problems, start, iterations, hold_scars)),
+            starts,
+            np.random.default_rng(0),
+            doing,
+        )
 
-    def with_and_without_scar(self, rhythms: list[ScarFree]) -> list[Fit]:
-        """Return fits with scar and without, the most probable first."""
-        best_cost = rhythms[0].settled.evidence_cost
-        fits = [found.settled for found in rhythms]
-        for found in rhythms:
-            is_sinus = found.settled.parameters.hypothesis.rhythm == "sinus"
-            if found is rhythms[0] or (is_sinus and found.settled.evidence_cost < best_cost + HOPELESS):
-                fits += self._scarred(found)
+    def joined(self, rhythms: list[RhythmFit]) -> Peak:
+        """Give the beats, each in its rhythm, one heart."""
+        alone = Peak([found.settled for found in rhythms])
+        return alone if len(rhythms) == 1 else self.refined([alone.start], 6, "joining the beats")[0]
+
+    def with_and_without_scar(self, rhythms: list[list[RhythmFit]], hints: list[Infarcts]) -> list[Peak]:
+        """Return peaks, the most probable first. `rhythms` are each beat's, and the first of each hint is tried."""
+        likeliest = [own[0] for own in rhythms]
+        choices = [likeliest]
+        # A scar can make sinus rhythm look like another.
+        for beat, own in enumerate(rhythms):
+            hopeless = own[0].settled.evidence_cost + CONSTANTS.search.hopeless
+            sinus = [found for found in own[1:] if found.rhythm == "sinus" and found.settled.evidence_cost < hopeless]
+            choices += [[*likeliest[:beat], found, *likeliest[beat + 1 :]] for found in sinus]
+        peaks = [Peak([found.settled]) for found in rhythms[0] if len(rhythms) == 1 and found is not likeliest[0]]
+        for choice in choices:
+            scar_free = self.joined(choice)
+            peaks += [scar_free, *self._scarred([found.rough.parameters for found in choice], scar_free.start, hints)]
         # Neither side may win for having had more iterations, so each starts again from the other's best.
         for _ in range(max(self._settings.rounds - 1, 1)):
-            clear, scarred = ranked(fits, 0)[0].parameters, ranked(fits, 1)[0].parameters
-            starts = [clear, scarred, proposals.without_scar(scarred), proposals.with_scars_of(clear, scarred)]
-            fits += self.refined(starts, 5, "comparing")
-        scarred_fit = ranked(fits, 1)[0]
-        if scarred_fit.evidence_cost < ranked(fits, 0)[0].evidence_cost - CLEAR_GAIN:
-            parent = scarred_fit.parameters
-            doubled = best_jumps(self.problem, parent, proposals.with_added_scars(self.problem.prior, parent, 12), 1)
-            fits += self.refined(doubled, 8, "trying two scars")
-        return ranked(fits)
+            clear, scarred = ranked(peaks, 0)[0].start, ranked(peaks, 1)[0].start
+            starts = [clear, scarred, [proposals.without_scar(own) for own in scarred], _with_scars(clear, scarred[0])]
+            peaks += self.refined(starts, 5, "comparing")
+        best = ranked(peaks, 1)[0]
+        if best.cost < ranked(peaks, 0)[0].cost - CONSTANTS.search.clear_gain:
+            peaks += self.refined(self._jumps(best.start, 12, 1), 8, "trying two scars")
+        return ranked(peaks)
 
-    def refined(self, starts: list[Parameters], iterations: int, doing: str, hold_scars: bool = False) -> list[Fit]:
-        return self._each(lambda start: refine(self.problem, start, iterations, hold_scars), starts, doing)
-
-    def _settle(self, start: Parameters) -> ScarFree:
-        rough = refine(self._loose, start, 4)
-        return ScarFree(rough, refine(self.problem, refine(self._firmer, rough.parameters, 3).parameters, 5))
-
-    def _scarred(self, found: ScarFree) -> list[Fit]:
-        """Race large scars from all over the LV, and then those that look best from the settled fit."""
-        problem, searches = self.problem, self._settings.searches
-        places_mm = proposals.scar_places_mm(problem.prior, 3 * searches)
-        starts = [proposals.with_scar_at(problem.prior, found.rough.parameters, place_mm) for place_mm in places_mm]
-        fits = self._each(lambda start: refine(self._firmer, start, 4), starts, "placing scars")
-        starts = [fit.parameters for fit in ranked(fits)[: searches + 1]]
-        parent = found.settled.parameters
-        starts += best_jumps(problem, parent, proposals.with_added_scars(problem.prior, parent), (searches + 1) // 2)
-        fits = ranked(self.refined(starts, 5, "refining scars"))
+    def _scarred(self, rough: Start, settled: Start, hints: list[Infarcts]) -> list[Peak]:
+        """Race the hints and large scars from all over the LV, and then those that look best from the settled fit."""
+        prior, searches = self.problems[0].prior, self._settings.searches
+        donors = [proposals.with_infarct(rough[0], hint, 0) for hint in hints]
+        places_mm = proposals.scar_places_mm(prior, max(3 * searches - len(hints), searches))
+        donors += [proposals.with_scar_at(prior, rough[0], place_mm) for place_mm in places_mm]
+        peaks = self.refined([_with_scars(rough, donor) for donor in donors], 4, "placing scars", firmly=True)
+        starts = [peak.start for peak in ranked(peaks)[: searches + 1]] + self._jumps(settled, 24, (searches + 1) // 2)
+        peaks = ranked(self.refined(starts, 5, "refining scars"))
         leaders = max(searches - 1, 1)
-        more = self.refined([fit.parameters for fit in fits[:leaders]], 2 * self._settings.rounds, "refining scars")
-        return more + fits[leaders:]
+        more = self.refined([peak.start for peak in peaks[:leaders]], 2 * self._settings.rounds, "refining scars")
+        return more + peaks[leaders:]
 
-    def _each(self, work: Callable[[Parameters], T], starts: Sequence[Parameters], doing: str) -> list[T]:
-        return self._backend.run_tasks(lambda start, _: work(start), starts, np.random.default_rng(0), doing)
+    def _jumps(self, parent: Start, places: int, count: int) -> list[Start]:
+        """Add a scar where the first beat would gain most by one."""
+        problem = self.problems[0]
+        jumps = best_jumps(problem, parent[0], proposals.with_added_scars(problem.prior, parent[0], places), count)
+        return [[jump, *_with_scars(parent[1:], jump)] for jump in jumps]
 
 
-def ranked(fits: list[Fit], scar_count: int | None = None) -> list[Fit]:
-    return sorted((fit for fit in fits if scar_count in (None, fit.scar_count)), key=lambda fit: fit.evidence_cost)
+def ranked(peaks: list[Peak], scar_count: int | None = None) -> list[Peak]:
+    return sorted((peak for peak in peaks if scar_count in (None, peak.scar_count)), key=lambda peak: peak.cost)
+
+
+def _with_scars(start: Start, donor: Parameters) -> Start:
+    return [proposals.with_scars_of(own, donor) for own in start]

@@ -48,7 +48,7 @@ class Sensitivity:
         arrival = self._arrival(wave, slices, effects)
         response = sampler @ model.responses(sampler.shape[1], values["shape"])
         # The response to a delay of the nodes that lie between one bin and the next.
-        delay = np.diff(response, axis=2) / model.bins[:, 1, None, None]
+        delay = np.diff(response, axis=2) / model.bins[[0, 1, 0], 1, None, None]
         bins = np.clip((wave.times_ms - model.bins[:, :1]) / model.bins[:, 1:], 0, BIN_COUNT - 2).astype(np.intp)
         share = wave.fields[SHARE]
         amplitude = wave.fields[AMPLITUDE]
@@ -59,32 +59,33 @@ class Sensitivity:
         conductor = ((fields.reshape(-1, len(mixing)) @ mixing).reshape(len(fields), 3, -1), *model.conductor[1:])
         unscaled = sources.weights @ mixing
         kernels.add_weights(unscaled, conductor, sources.tensors, share - 1)
-        weights = unscaled * amplitude[:, None]
 
         # Deep in a scar, a time may have run past the last bin, or recovery be held at its shortest.
         binned_in_full = bins < BIN_COUNT - 2
         free = wave.times_ms[1] - wave.times_ms[0] > kernels.SHORTEST_PLATEAU_MS + 0.01
 
         def delayed(phase: int, right: Array, pull: Array | float, nodes: Array | slice = slice(None)) -> Array:
-            left = weights[nodes] * (pull * binned_in_full[phase]).astype(np.float32)[nodes, None]
-            return binned_products(bins[phase, nodes], left, right, delay[phase])
+            height = amplitude if phase < 2 else wave.fields[kernels.NOTCH]
+            left = unscaled[nodes] * (pull * height * binned_in_full[phase % 2]).astype(np.float32)[nodes, None]
+            return binned_products(bins[phase % 2, nodes], left, right, delay[phase])
+
+        between = (response[..., 1:] + response[..., :-1]) / 2
 
         def raised(right: Array, nodes: Array | slice = slice(None)) -> Array:
-            between = (response[..., 1:] + response[..., :-1]) / 2
             rising = binned_products(bins[0, nodes], unscaled[nodes], right, between[0])
             falling = binned_products(bins[1, nodes], unscaled[nodes], right, between[1])
             return rising + falling
 
         def conducted(tensors: Array, scales: Array) -> Array:
             binned = kernels.bin_conductivity_changes(
-                conductor, tensors, np.ascontiguousarray(scales), wave.times_ms, amplitude, model.bins, BIN_COUNT
+                conductor, tensors, np.ascontiguousarray(scales), wave.times_ms, wave.fields, model.bins, BIN_COUNT
             )
             return np.moveaxis(np.sum(response @ binned, axis=1), 0, 1)
 
         timed = slices["scars"].stop
-        result = np.zeros((len(sampler), slices["gain"].start, weights.shape[1]), np.float32)
+        result = np.zeros((len(sampler), slices["gain"].start, unscaled.shape[1]), np.float32)
         recovery_pull = np.where(free, values["coupling"], 1)
-        by_arrival = delayed(0, arrival, 1) + delayed(1, arrival, recovery_pull)
+        by_arrival = delayed(0, arrival, 1) + delayed(1, arrival, recovery_pull) + delayed(2, arrival, 1)
         result[:, :timed] = by_arrival[:, :timed]
         result[:, timed : slices["coupling"].stop] = delayed(1, model.recovery_tangents(wave), free)
         for column, step in enumerate(STEP * np.eye(len(values["shape"])), slices["shape"].start):
@@ -101,6 +102,7 @@ class Sensitivity:
         courses = sampler @ model.plateau_shapes(sampler.shape[1])
         plateaus = np.einsum("st,mc->stmc", courses, patterns)
         result[:, slices["plateau"]] = plateaus.reshape(len(sampler), -1, patterns.shape[1])
+        result[:, slices["notch"]] = binned_products(bins[0], unscaled, wall.notch_basis, between[2])
         result[:, slices["amplitude"]] = raised(wall.amplitude_basis)
         for effect, columns in zip(effects, self._scar_columns(slices)):
             nodes = effect.nodes

@@ -1,65 +1,44 @@
-"""From the evidence for a scar to a probability and a verdict, by rules that were set on hearts whose truth is known.
+"""From the evidence for a scar to a probability, by rules that were set on hearts whose truth is known.
 
-With an imperfect model a scar always buys some fit, and buys more the worse the model is. So the evidence is discounted
-by the signs of that, and is then read against what healthy and scarred hearts gave. calibration/ derives the rules.
+With an imperfect model a scar always buys some fit, and buys more the worse the model is. So that gain is discounted
+by the signs of error, and is then read, with the survey, against what healthy and scarred hearts gave.
 """
 
-import json
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from scipy import linalg
 
+from tepi.eikonal.constants import CONSTANTS, Rule
 from tepi.eikonal.prior import Prior
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit
-
-RULES_FILE = Path(__file__).with_name("verdict.json")
-Kind = Literal["ecg", "body", "electrograms", "few leads"]
-# Neighbouring electrograms share their errors, which the likelihood takes as independent.
-INDEPENDENT_ELECTROGRAMS = 32
-# A wider QRS holds more of the model's error for a scar to take up.
-USUAL_QRS_MS = 110.0
-# Geometry that was assumed holds errors that the misfit no longer shows.
-ASSUMED_WALL_DOUBT, ASSUMED_BODY_DOUBT = 3.0, 2.0
-
-
-@dataclass(frozen=True)
-class Rule:
-    """Log odds are for a population in which half of the hearts have a scar."""
-
-    log_odds_at_zero: float
-    log_odds_per_unit: float
-    found_above: float | None
-    none_below: float | None
-    """None where that verdict is never given."""
-
-    def log_odds(self, evidence: float) -> float:
-        return self.log_odds_at_zero + self.log_odds_per_unit * squashed(evidence)
+from tepi.eikonal.survey import Kind
 
 
 @dataclass(frozen=True)
 class Evidence:
     kind: Kind
-    for_scar: float
+    survey: float
+    """Its log odds. For a known scar, only the sign counts."""
+    gain: float = 0.0
+    """The discounted log Bayes factor of the best fit with a scar over the best without."""
     specific: bool = True
     """False if another disease would explain the recording as well as a scar does."""
 
     @property
     def rule(self) -> Rule:
-        return _rules().get(self.kind, Rule(0, 0, None, None))
+        return CONSTANTS.rules.get(self.kind, Rule())
+
+    @property
+    def terms(self) -> tuple[float, float, float]:
+        """Errors of the model have long tails, so large evidence counts for little more than clear evidence."""
+        return 1.0, float(2 * np.arcsinh(self.survey / 2)), float(2 * np.arcsinh(self.gain / 20))
 
     @property
     def log_odds(self) -> float:
-        return self.rule.log_odds(self.for_scar)
-
-
-def squashed(evidence: float) -> float:
-    """Errors of the model have long tails, so a large gain counts for little more than a clear one."""
-    return 10 * np.arcsinh(evidence / 10)
+        if self.kind == "known":
+            return float(np.copysign(np.inf, self.survey))
+        return float(np.dot(self.terms, [self.rule.log_odds_at_zero, self.rule.per_survey, self.rule.per_gain]))
 
 
 def doubt_of(fit: Fit, prior: Prior, least_error: float) -> float:
@@ -69,20 +48,15 @@ def doubt_of(fit: Fit, prior: Prior, least_error: float) -> float:
     squares of the standardised values add up to about the number that the recording determines.
     """
     standardised = prior.of(fit.parameters.hypothesis).standardised(fit.parameters.values)
-    determined = len(standardised) - np.trace(linalg.inv(fit.hessian))
+    determined = len(standardised) - np.sum(fit.root**2)
     return float((fit.model_error / least_error) ** 2 * max(standardised @ standardised / determined, 1))
 
 
 def discount(doubt: float, problem: Problem, body_assumed: bool) -> float:
     """Return what differences of log evidence are divided by."""
-    timing = problem.prior.timing
-    width = max((timing.qrs_end_ms - timing.qrs_onset_ms) / USUAL_QRS_MS, 1)
-    wall = ASSUMED_WALL_DOUBT if problem.prior.heart.wall_assumed else 1
-    body = ASSUMED_BODY_DOUBT if body_assumed else 1
+    timing, constants = problem.prior.timing, CONSTANTS.verdicts
+    width = max((timing.qrs_end_ms - timing.qrs_onset_ms) / constants.usual_qrs_ms, 1)
+    wall = constants.assumed_wall_doubt if problem.prior.heart.wall_assumed else 1
+    body = constants.assumed_body_doubt if body_assumed else 1
     # A worse model both inflates every difference and leaves more for a needless scar to explain.
-    return doubt**2 * width * wall * body * (1 + problem.electrograms / INDEPENDENT_ELECTROGRAMS)
-
-
-@cache
-def _rules() -> dict[str, Rule]:
-    return {kind: Rule(**stored["rule"]) for kind, stored in json.loads(RULES_FILE.read_bytes()).items()}
+    return doubt**2 * width * wall * body * (1 + problem.electrograms / constants.independent_electrograms)

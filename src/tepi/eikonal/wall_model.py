@@ -11,12 +11,12 @@ from tepi.arrays import Array
 from tepi.eikonal.fields import RV_HALF_ANGLE_RAD, centres, field_basis, standard_places
 from tepi.eikonal.purkinje import purkinje_basis
 from tepi.eikonal.wall_graph import wall_graph
-from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import ACTION_POTENTIAL_MV
-from tepi.forward.shape_functions import gradient_integrals, moving_least_squares
+from tepi.forward.shape_functions import gradient_integrals
 
 FINE_SPACING, BROAD_SPACING = 0.28, 0.45
 """Between the centres of the smooth fields, as shares of the heart's length."""
+ELECTROTONIC_MM = 1.2
 
 
 @dataclass(frozen=True)
@@ -41,24 +41,10 @@ class WallModel:
     helix_basis: Array
     strength_basis: Array
     amplitude_basis: Array
+    notch_basis: Array
     plateau_basis: Array
     recovery_basis: Array
     """Nodes × modes. The prior says what each column means."""
-
-
-@dataclass(frozen=True)
-class SharedModel:
-    fine: WallModel
-    leads: LeadBasis
-    coarse: WallModel
-    coarse_leads: LeadBasis
-    """The search works on the coarse grid. Its values mean the same on the fine one."""
-
-
-def build_shared_model(heart: Heart, leads: LeadBasis) -> SharedModel:
-    coarse = heart.coarsened()
-    thinned = moving_least_squares(heart.grid.points_mm, coarse.grid.points_mm) @ leads.potentials
-    return SharedModel(build_wall_model(heart), leads, build_wall_model(coarse), LeadBasis(thinned, leads.mixing))
 
 
 def build_wall_model(heart: Heart) -> WallModel:
@@ -77,6 +63,10 @@ def build_wall_model(heart: Heart) -> WallModel:
     across = heart.frame.local_mm(grid.points_mm)[:, :2] / heart.frame.length_mm
     # In the septum this falls again towards the RV, where `depth` goes on rising.
     from_blood = wall.to_endocardium_mm / np.maximum(wall.to_endocardium_mm + wall.to_epicardium_mm, 1e-6)
+
+    # Neighbouring cells share their charge, which evens out their differences across a thin wall.
+    lengths = np.maximum(thickness_mm, 1) / (2 * ELECTROTONIC_MM)
+    transmural = (depth - 0.5) * (1 - np.tanh(lengths) / lengths)
 
     def basis(*columns: Array) -> Array:
         return np.column_stack(columns).astype(np.float32)
@@ -99,6 +89,9 @@ def build_wall_model(heart: Heart) -> WallModel:
             wall.to_epicardium_mm < 0.45 * heart.grid_spacing_mm, endocardium & ~by_rv, endocardium & by_rv, rv, broad
         ),
         amplitude_basis=basis(broad),
+        notch_basis=basis(
+            ones, ~septum * transmural, septum * transmural, rv * transmural, septum, transmural[:, None] * broad
+        ),
         plateau_basis=basis(*(part * (depth - 0.5) for part in (~rv & ~septum, septum, rv)), wall.height - 0.6, rv),
         recovery_basis=basis(
             ones,

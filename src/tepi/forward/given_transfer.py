@@ -40,7 +40,7 @@ def with_given_transfer(
     scale = np.sign(likeness) * ours.std() / theirs.std()
     note = f"The transfer matrix was given. It correlates {abs(likeness):.2f} with TEPI's."
     field = replace(field, notes=[*field.notes, note], assumed=False)
-    return with_potentials(heart, field, scale * potentials, settings)
+    return with_potentials(heart, replace(field, isolated=False), scale * potentials, settings)
 
 
 def potentials_for(

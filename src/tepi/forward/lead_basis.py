@@ -6,6 +6,7 @@ columns of Φ, so that moving the heart or adding lungs afterwards is a small ma
 
 import dataclasses
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy import linalg
@@ -17,7 +18,7 @@ from tepi.anatomy.heart import Heart
 from tepi.anatomy.voxels import Voxels
 from tepi.arrays import Array
 from tepi.forward.boundary_elements import Interface, lead_potentials
-from tepi.forward.lead_field import LeadField, conductor, dipole_lead_fields
+from tepi.forward.lead_field import LeadField, conductor, dipole_lead_fields, potentials_if_filled
 from tepi.forward.shape_functions import moving_least_squares
 from tepi.progress import progress
 from tepi.setting_groups import ForwardSettings
@@ -26,7 +27,8 @@ from tepi.surface import Surface
 BASIS_SIZE = 48
 # Electrograms beside body leads may have a gain of their own. An assumed torso errs more in every way.
 RELATIVE_GAIN_SD, ASSUMED_BODY_FACTOR = 0.7, 2.0
-SHIFT_SD_MM, TURN_SD_DEG = 4.0, 4.0
+SHIFT_SD_MM, TURN_SD_DEG, SIZE_SD = 4.0, 4.0, 0.04
+ELECTRODE_SD_MM = 5.0
 # Muscle under the skin conducts best along it, which smooths a map as a thicker torso would.
 PADDING_SD_MM = 15.0
 # Lungs, fat and vessels that the sheet does not give: a smooth relative change of the torso's conductivity.
@@ -38,7 +40,12 @@ class LeadBasis:
     potentials: Array
     """Grid nodes × basis: Φ."""
     mixing: Array
-    """(1 + errors) × basis × electrodes: C₀, then each Cₘ. On a torso, the last is its padding."""
+    """(1 + errors) × basis × electrodes: C₀, then each Cₘ.
+
+    On a torso those begin with three shifts, three turns, size, thinner blood, shorter blood and padding.
+    """
+    body: Literal["given", "assumed"] | None = None
+    """Where the torso came from, if any lead is on one."""
 
 
 def build_lead_basis(
@@ -49,31 +56,54 @@ def build_lead_basis(
     on_body, on_heart = order[~lead_field.on_heart[order]], order[lead_field.on_heart[order]]
     # Each electrogram sees its own patch of wall, so there is nothing to compress.
     own = LeadBasis(lead_field.potentials[:, on_heart], np.eye(len(order))[None, on_heart])
+    if lead_field.isolated and not heart.wall_assumed:
+        return _empty_or_filled(own, potentials_if_filled(heart, lead_field.electrodes_mm[on_heart], settings))
     if torso is None or not len(on_body):
         return own
-    body = _body_basis(
-        heart, lead_field.potentials[:, on_body], lead_field.electrodes_mm[on_body], torso, lungs, settings
-    )
+    body = _body_basis(heart, lead_field, on_body, torso, lungs, settings)
     size = body.potentials.shape[1]
     mixing = np.zeros((len(body.mixing), size + len(on_heart), len(order)))
     mixing[:, :size, on_body], mixing[0, size:] = body.mixing, own.mixing[0]
     mixing[1:] *= ASSUMED_BODY_FACTOR if lead_field.assumed else 1
     if len(on_heart):
-        mixing = np.insert(mixing, 1, RELATIVE_GAIN_SD * mixing[0] * lead_field.on_heart, axis=0)
-    return LeadBasis(np.hstack([body.potentials, own.potentials]), mixing)
+        mixing = np.concatenate([mixing, RELATIVE_GAIN_SD * mixing[:1] * lead_field.on_heart])
+    return LeadBasis(np.hstack([body.potentials, own.potentials]), mixing, "assumed" if lead_field.assumed else "given")
+
+
+def misplacement(leads: LeadBasis, errors: Array) -> tuple[float, float]:
+    """Return the heart's shift in mm and its turn in degrees that these values of η stand for."""
+    if not leads.body:
+        return np.nan, np.nan
+    shift, turn = np.linalg.norm(errors[:6].reshape(2, 3), axis=1) * (
+        ASSUMED_BODY_FACTOR if leads.body == "assumed" else 1
+    )
+    return float(SHIFT_SD_MM * shift), float(TURN_SD_DEG * turn)
+
+
+def _empty_or_filled(empty: LeadBasis, filled: Array) -> LeadBasis:
+    """No file says whether an isolated heart holds blood. Each case lies one standard deviation from their mean."""
+
+    def size(potentials: Array) -> float:
+        return float(np.linalg.norm(potentials - potentials.mean(axis=1, keepdims=True)))
+
+    potentials = np.hstack([empty.potentials, filled * size(empty.potentials) / size(filled)])
+    return LeadBasis(potentials, np.kron(np.array([[0.5, 0.5], [-0.5, 0.5]])[..., None], empty.mixing))
 
 
 def _body_basis(
-    heart: Heart, stated: Array, electrodes_mm: Array, torso: Surface, lungs: list[Surface], settings: ForwardSettings
+    heart: Heart, lead_field: LeadField, own: Array, torso: Surface, lungs: list[Surface], settings: ForwardSettings
 ) -> LeadBasis:
+    stated, electrodes_mm = lead_field.potentials[:, own], lead_field.electrodes_mm[own]
     # The changes are smooth, so the coarse grid will do.
     coarse = heart.coarsened()
     interfaces = conductor(heart, torso, lungs, settings)
     changes = [
         *_placement_changes(coarse, electrodes_mm, torso, lungs, settings),
-        *_tissue_changes(coarse, electrodes_mm, interfaces),
         _padding_change(coarse, electrodes_mm, interfaces),
+        *_tissue_changes(coarse, electrodes_mm, interfaces),
     ]
+    if lead_field.assumed:
+        changes += _electrode_changes(coarse, electrodes_mm, interfaces)
     refined = moving_least_squares(coarse.grid.points_mm, heart.grid.points_mm)
     channels = linalg.svd(stated - stated.mean(axis=1, keepdims=True), full_matrices=False)[2][:BASIS_SIZE]
     centred = channels - channels.mean(axis=1, keepdims=True)
@@ -88,16 +118,17 @@ def _body_basis(
 def _placement_changes(
     heart: Heart, electrodes_mm: Array, torso: Surface, lungs: list[Surface], settings: ForwardSettings
 ) -> list[Array]:
-    """One standard deviation of each shift and turn of the heart, of its blood's extent and of its conductivity."""
+    """One standard deviation of each shift and turn of the heart, of its size, and of its blood's two errors."""
     nodes_mm, stated = heart.grid.points_mm, conductor(heart, torso, lungs, settings)
     centre_mm, half = nodes_mm.mean(axis=0), 0.5
     pools = {id(pool) for pool in heart.blood.pools}
 
     def moved(motion: Array) -> tuple[list[Interface], Array]:
-        turn = Rotation.from_rotvec(half * TURN_SD_DEG * motion[3:] @ heart.frame.axes, degrees=True)
+        turn = Rotation.from_rotvec(half * TURN_SD_DEG * motion[3:6] @ heart.frame.axes, degrees=True)
 
         def move(points_mm: Array) -> Array:
-            return turn.apply(points_mm - centre_mm) + centre_mm + half * SHIFT_SD_MM * motion[:3] @ heart.frame.axes
+            grown_mm = (points_mm - centre_mm) * (1 + half * SIZE_SD * motion[6])
+            return turn.apply(grown_mm) + centre_mm + half * SHIFT_SD_MM * motion[:3] @ heart.frame.axes
 
         parts = []
         for part in stated:
@@ -108,13 +139,13 @@ def _placement_changes(
 
     thinner = settings.model_copy(update={"blood_s_per_m": 0.75 * settings.blood_s_per_m})
     shorter = dataclasses.replace(heart, blood=heart.blood_to_valves)
-    cases = [(stated, nodes_mm), *map(moved, np.eye(6))]
+    cases = [(stated, nodes_mm), *map(moved, np.eye(7))]
     cases += [
         (conductor(heart, torso, lungs, thinner), nodes_mm),
         (conductor(shorter, torso, lungs, settings), nodes_mm),
     ]
     solved = [lead_potentials(parts, electrodes_mm, at_mm) for parts, at_mm in progress(cases, "moving the heart")]
-    changes = [(potentials - solved[0]) * scale for potentials, scale in zip(solved[1:], [1 / half] * 6 + [1, 1])]
+    changes = [(potentials - solved[0]) * scale for potentials, scale in zip(solved[1:], [1 / half] * 7 + [1, 1])]
     return [change - change.mean(axis=0) for change in changes]
 
 
@@ -125,6 +156,14 @@ def _padding_change(heart: Heart, electrodes_mm: Array, interfaces: list[Interfa
     change = lead_potentials(parts, padded.closest(electrodes_mm)[0], nodes_mm)
     change -= lead_potentials(interfaces, electrodes_mm, nodes_mm)
     return change - change.mean(axis=0)
+
+
+def _electrode_changes(heart: Heart, electrodes_mm: Array, interfaces: list[Interface]) -> list[Array]:
+    """Electrodes are placed by counting ribs, so they slip over the skin together, in any direction."""
+    skin = interfaces[0].surface
+    slipped_mm = [skin.closest(electrodes_mm + ELECTRODE_SD_MM * way)[0] for way in (np.zeros(3), *heart.frame.axes)]
+    stated, *slipped = np.hsplit(lead_potentials(interfaces, np.vstack(slipped_mm), heart.grid.points_mm), 4)
+    return [(own - stated) - (own - stated).mean(axis=0) for own in slipped]
 
 
 def _tissue_changes(heart: Heart, electrodes_mm: Array, interfaces: list[Interface]) -> list[Array]:

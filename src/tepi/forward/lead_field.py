@@ -8,19 +8,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import trimesh
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
+from tepi.anatomy.ventricles import Blood
+from tepi.anatomy.voxels import Voxels
 from tepi.arrays import Array
 from tepi.forward.boundary_elements import Interface, lead_potentials
 from tepi.forward.shape_functions import gradient_integrals, moving_least_squares
 from tepi.setting_groups import ForwardSettings
-from tepi.surface import Surface
+from tepi.surface import Surface, level_surface
 
 ACTION_POTENTIAL_MV = 100.0
 TORSO_VERTICES = 1400
 LUNG_VERTICES = 500
 HEART_VERTICES = 3500
+FILLED_VOXELS_ACROSS, FILLED_VERTICES = 70, 1200
 ENDOCARDIAL_SHARE = 0.25
 BALL_RADIUS = 2.5
 """Of the tissue around a heart that has no torso, in radii of the heart."""
@@ -39,6 +43,8 @@ class LeadField:
     assumed: bool = False
     """Whether the torso's shape or the electrodes' places were."""
     registration_error_mm: float | None = None
+    isolated: bool = False
+    """Whether the potentials are those of an empty wall that hangs in air."""
 
 
 def conductor(heart: Heart, torso: Surface | None, lungs: list[Surface], settings: ForwardSettings) -> list[Interface]:
@@ -73,13 +79,11 @@ def build_lead_field(
     # An order by place keeps the rounding from depending on the table's.
     order = np.lexsort(electrodes_mm.T)
     potentials = np.empty((len(heart.grid.points_mm), len(electrodes_mm)))
-    # The grid cannot resolve a point contact, so an electrode is given about half a cell's radius.
-    radius_mm = 0.4 * heart.grid_spacing_mm
-    potentials[:, order] = lead_potentials(interfaces, electrodes_mm[order], heart.grid.points_mm, radius_mm)
+    potentials[:, order] = _on_grid(heart, interfaces, electrodes_mm[order])
     notes = []
     if in_chest and on_heart.any():
         notes.append("The heart was taken to be surrounded by blood and tissue.")
-    field = LeadField(electrodes_mm, on_heart, potentials, np.empty(0), notes)
+    field = LeadField(electrodes_mm, on_heart, potentials, np.empty(0), notes, isolated=not in_chest)
     return with_potentials(heart, field, potentials, settings)
 
 
@@ -88,6 +92,31 @@ def with_potentials(heart: Heart, field: LeadField, potentials: Array, settings:
     shape_functions = moving_least_squares(heart.cloud.points_mm, heart.grid.points_mm)
     transfer_mv = (shape_functions.T @ grid_transfer_mv(heart, potentials, settings)).T
     return replace(field, potentials=potentials, transfer_mv=transfer_mv)
+
+
+def potentials_if_filled(heart: Heart, electrodes_mm: Array, settings: ForwardSettings) -> Array:
+    """Return the lead potentials of an isolated heart that is full of blood."""
+    outer, bulk = filled_heart(heart.surface, heart.blood_to_valves), settings.bulk_s_per_m
+    pools = [Interface(pool, settings.blood_s_per_m, bulk) for pool in heart.blood_to_valves.pools]
+    potentials = _on_grid(heart, [Interface(outer, bulk, 0.0), *pools], outer.closest(electrodes_mm)[0])
+    return potentials - potentials.mean(axis=0)
+
+
+def _on_grid(heart: Heart, interfaces: list[Interface], electrodes_mm: Array) -> Array:
+    # The grid cannot resolve a point contact, so an electrode is given about half a cell's radius.
+    return lead_potentials(interfaces, electrodes_mm, heart.grid.points_mm, 0.4 * heart.grid_spacing_mm)
+
+
+def filled_heart(wall: Surface, blood: Blood) -> Surface:
+    """Return the outside of a wall and its blood together."""
+    voxels = Voxels.around(wall.vertices_mm, np.ptp(wall.vertices_mm, axis=0).max() / FILLED_VOXELS_ACROSS)
+    inside = voxels.inside(wall)
+    for pool in blood.pools:
+        inside |= ndimage.binary_dilation(voxels.inside(pool))
+    smooth = ndimage.gaussian_filter(ndimage.binary_fill_holes(inside).astype(np.float32), 0.8)
+    outer = level_surface(smooth - 0.35, voxels.corner_mm, voxels.spacing_mm).with_about(FILLED_VERTICES)
+    # Reducing a mesh can leave a loose triangle.
+    return Surface.of(max(outer.mesh.split(only_watertight=False), key=lambda piece: piece.area))
 
 
 def _is_in_a_chest(heart: Heart, electrodes_mm: Array, settings: ForwardSettings) -> bool:

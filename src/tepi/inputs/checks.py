@@ -34,6 +34,9 @@ BEAT_COLUMNS = {
     "pacing_site",
     "transfer_matrix",
     "scar_labels",
+    "known_scar",
+    "known_scar_free",
+    "fit_group",
     "extra",
 } | {column for column in Subject.model_fields if column.startswith("reference_")}
 PLACEMENT_COLUMNS = {"electrodes", "bad_leads"}
@@ -132,7 +135,7 @@ def _inspect_apart(subject: Subject, found: Inspection) -> None:
 
 def inspect_fully(subject: Subject, settings: Settings, cache: dict[Any, Any]) -> Inspection:
     """Add the checks that later steps would make."""
-    from tepi.inputs.references import read_subject_references
+    from tepi.inputs.references import read_known_scar, read_subject_references
 
     found = inspect(subject, settings, cache)
     heart = found.heart
@@ -144,4 +147,5 @@ def inspect_fully(subject: Subject, settings: Settings, cache: dict[Any, Any]) -
     catheter_map = found.placement.catheter_map if found.placement else None
     points_mm = heart.surface.sample(5000)[0]
     found.attempt(read_subject_references, subject, heart.surface, points_mm, settings, catheter_map, found.remarks)
+    found.attempt(read_known_scar, subject, heart.surface, points_mm, found.remarks)
     return found

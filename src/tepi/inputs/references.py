@@ -1,4 +1,4 @@
-"""What the sheet names for a result to be compared with."""
+"""What the sheet names for a result to be compared with, and the scar that it gives as known."""
 
 from pathlib import Path
 
@@ -20,12 +20,14 @@ from tepi.inputs.geometry import mm_per_unit, row_space
 from tepi.inputs.placement import FARTHEST_FROM_HEART_MM, stated_site_mm
 from tepi.inputs.sheet import Subject
 from tepi.settings import Settings
+from tepi.signals.beat import KnownScar
 from tepi.surface import Surface
 
 SCAR_NAMES = "scar", "infarct", "label", "labels"
 # Most of a mask's voxels lie within the first of the wall. Turning a mask must bring it nearer by the second.
 FARTHEST_MASK_MM, CLEARLY_NEARER_MM = 5.0, 1.0
 MASK_SAMPLES = 2000
+LARGEST_KNOWN_SHARE = 0.7
 
 PlacedValues = tuple[Array, Array]
 
@@ -68,6 +70,18 @@ def read_subject_references(
         extent_percent=subject.reference_extent_percent,
         centroid_segments=subject.reference_centroid,
     )
+
+
+def read_known_scar(subject: Subject, heart: Surface, points_mm: Array, notes: list[str]) -> KnownScar | None:
+    if not subject.known_scar:
+        return KnownScar(points_mm, np.zeros(len(points_mm), bool)) if subject.known_scar_free else None
+    scar = scar_at(subject, subject.known_scar, heart, points_mm, notes)
+    if scar.mean() > LARGEST_KNOWN_SHARE:
+        raise InputError(
+            f"{subject.known_scar} marks {scar.mean():.0%} of the wall as scar. List only the scar's labels in the "
+            "sheet's scar_labels, or give a mask of the scar alone."
+        )
+    return KnownScar(points_mm, scar)
 
 
 def _measured(path: Path | None, column: str, subject: Subject, heart: Surface) -> PlacedValues | None:

@@ -21,11 +21,17 @@ REQUIRED = ("subject", "signals")
 # These are in the frame of the heart's file, or say how to read it.
 NEED_A_HEART = (
     *("torso", "electrodes", "lungs", "landmarks", "fibres", "transfer_matrix", "registration", "wall_labels"),
+    "known_scar",
     *("pacing_site", "reference_pacing_site", "reference_scar", "reference_voltage", "reference_activation"),
 )
 SEVERAL_FILES = ("heart", "electrodes", "signals", "lungs")
 REFERENCE_FILES = ("reference_scar", "reference_voltage", "reference_activation")
-PATH_COLUMNS = (*SEVERAL_FILES, "torso", "landmarks", "fibres", "transfer_matrix", "registration", *REFERENCE_FILES)
+ONE_FILE = ("torso", "landmarks", "fibres", "transfer_matrix", "registration", "known_scar", *REFERENCE_FILES)
+PATH_COLUMNS = (*SEVERAL_FILES, *ONE_FILE)
+FITTED_FILES = tuple(column for column in PATH_COLUMNS if column not in REFERENCE_FILES)
+HEART_COLUMNS = ("heart", "landmarks", "length_unit", "fibres", "wall_labels")
+BODY_COLUMNS = ("torso", "lungs", "electrodes", "registration", "transfer_matrix", "skip_checks")
+LARGEST_FIT_GROUP = 12
 NAME_PATTERN = r"\w[\w .+-]{0,99}"
 RESERVED_NAMES = (
     "cohort.tsv",
@@ -114,6 +120,11 @@ class Subject(BaseModel):
     beat_at_ms: Number | None = None
     rhythm: Annotated[Literal["sinus", "lbbb", "rbbb", "paced", "ectopic"], Folded] | None = None
     pacing_site: Annotated[tuple[float, float, float], Position] | None = None
+    known_scar: Path | None = None
+    known_scar_free: bool = False
+    """Whether the column known_scar says `none`."""
+    fit_group: list["Subject"] = []
+    """All the rows that are fitted together, this one among them. Theirs are empty, and so is a lone row's."""
     skip_checks: Annotated[list[Annotated[Check, Folded]], Words] = []
     reference_scar: Path | None = None
     scar_labels: Annotated[list[int], Integers] = []
@@ -136,14 +147,19 @@ class Subject(BaseModel):
         return str(self.heart[0]) if self.heart else "the built-in heart"
 
     def checksums(self, of: Callable[[Path], str] = checksum) -> dict[str, str]:
-        return {label: of(path) for label, path in self.files(*PATH_COLUMNS).items()}
+        return {label: of(path) for label, path in self.all_files().items()}
+
+    def all_files(self) -> dict[str, Path]:
+        return self.files(*PATH_COLUMNS, "fit_group")
 
     def files(self, *columns: str) -> dict[str, Path]:
         """Return the files behind these columns, by a label that does not depend on their names."""
         found: dict[str, Path] = {}
         # A catheter map is both the signals and the electrodes, and has thousands of companions.
         companions = cache(companion_files)
-        for column in columns:
+        for number, row in enumerate(self.fit_group if "fit_group" in columns else [], 1):
+            found |= {f"fit_group.{number}.{label}": path for label, path in row.files(*FITTED_FILES).items()}
+        for column in (column for column in columns if column != "fit_group"):
             value = getattr(self, column) or []
             named = value if isinstance(value, list) else [value]
             files = [file for path in named for file in (path, *companions(path))]
@@ -151,7 +167,7 @@ class Subject(BaseModel):
         return found
 
 
-COLUMNS = [name for name in Subject.model_fields if name != "extra"]
+COLUMNS = [name for name in Subject.model_fields if name not in ("extra", "known_scar_free")]
 
 
 def read_sheet(path: Path) -> list[Subject]:
@@ -168,12 +184,15 @@ def read_rows(path: Path) -> tuple[list[Subject], list[str]]:
     columns = _columns(table)
     subjects, problems = [], []
     first_lines: dict[str, int] = {}
+    groups: dict[str, list[str]] = {}
     for line, cells in zip(table.line_numbers, table.rows):
         typed = {column: cell for column, cell in zip(columns, cells) if column and not _is_empty(column, cell)}
         extra = {heading: cell for heading, column, cell in zip(table.header, columns, cells) if not column}
         if "subject" in typed:
             # macOS writes an accent as a mark of its own.
             typed["subject"] = unicodedata.normalize("NFC", typed["subject"])
+        if "fit_group" in typed:
+            groups.setdefault(typed.pop("fit_group").casefold(), []).append(typed.get("subject", ""))
         subject, own_problems = _subject(typed, extra, table)
         # Names become folders, and some file systems ignore case.
         if "subject" in typed and first_lines.setdefault(typed["subject"].casefold(), line) != line:
@@ -181,7 +200,26 @@ def read_rows(path: Path) -> tuple[list[Subject], list[str]]:
         problems += [f"{path}, line {line}: {problem}" for problem in own_problems]
         if subject and not own_problems:
             subjects.append(subject)
-    return subjects, problems
+    by_name = {subject.subject: subject for subject in subjects}
+    for label, names in groups.items():
+        rows = [by_name[name] for name in names if name in by_name]
+        problems += [f"{path}: the fit_group '{label}' {problem}" for problem in _unlike(rows)]
+        by_name |= {row.subject: row.model_copy(update={"fit_group": rows}) for row in rows if len(rows) > 1}
+    return list(by_name.values()), problems
+
+
+def _unlike(rows: list[Subject]) -> list[str]:
+    """Find why these rows cannot be beats of one heart."""
+    if len(rows) > LARGEST_FIT_GROUP:
+        return [f"has {len(rows)} rows, and at most {LARGEST_FIT_GROUP} can be fitted together. Split it."]
+    shared = [*HEART_COLUMNS, "known_scar", "known_scar_free"] + ["scar_labels"] * any(row.known_scar for row in rows)
+    differing = {
+        name.removesuffix("_free") for name in shared for row in rows if getattr(row, name) != getattr(rows[0], name)
+    }
+    return [
+        f"has rows that differ in {name}. Make them agree, or give each heart its own group."
+        for name in sorted(differing)
+    ]
 
 
 def _is_header(headings: list[str]) -> bool:
@@ -221,6 +259,9 @@ def _subject(typed: dict[str, str], extra: dict[str, str], table: Table) -> tupl
         )
     paths: dict[str, list[Path]] = {}
     values: dict[str, Any] = {column: cell for column, cell in typed.items() if column not in PATH_COLUMNS}
+    if typed.get("known_scar", "").casefold() == "none":
+        values["known_scar_free"] = True
+        typed = {column: cell for column, cell in typed.items() if column != "known_scar"}
     for column in PATH_COLUMNS:
         if column in typed:
             try:
@@ -270,8 +311,8 @@ def _misplaced(typed: dict[str, str], paths: dict[str, list[Path]]) -> list[str]
         problems.append("signal_variable applies only to MATLAB, NumPy and HDF5 files. Empty it.")
     if len(paths.get("heart", [])) > 1 and any(map(is_image, paths["heart"])):
         problems.append("heart joins a segmentation to other files. Name one segmentation, or only surfaces.")
-    if "scar_labels" in typed and "reference_scar" not in typed:
-        problems.append("scar_labels applies only to a reference_scar. Give one, or empty scar_labels.")
+    if "scar_labels" in typed and "reference_scar" not in typed and "known_scar" not in typed:
+        problems.append("scar_labels applies only to a reference_scar or a known_scar. Give one, or empty scar_labels.")
     if "pacing_site" in typed and typed.get("rhythm", "").casefold() in ("sinus", "lbbb", "rbbb"):
         problems.append(f"a pacing_site contradicts the rhythm '{typed['rhythm']}'. Empty one of them.")
     return problems

@@ -60,11 +60,10 @@ def write_phantoms(folder: Path, phantoms: tuple[Phantom, ...] = DEMO, grid_node
         stated_mm = np.vstack(
             [body.body_electrodes_mm(torso, on_body or 1)[:on_body], body.epicardial_electrodes_mm(heart, on_heart)]
         )
-        rows = [dict(name=f"E{index + 1}", x=x, y=y, z=z) for index, (x, y, z) in enumerate(stated_mm)]
-        write_table(folder / f"{layout}-electrodes.tsv", ["name", "x", "y", "z"], rows)
+        write_electrodes(folder / f"{layout}-electrodes.tsv", stated_mm)
         errors_mm = np.repeat(PLACEMENT_ERRORS_MM, ELECTRODE_COUNTS[layout])[:, None]
         true_mm = stated_mm + rng.normal(0, errors_mm, stated_mm.shape)
-        kinds = np.arange(len(rows)) >= on_body
+        kinds = np.arange(len(stated_mm)) >= on_body
         field = build_lead_field(heart, torso, body.lungs(), true_mm, ForwardSettings(), kinds)
         potentials[layout] = [field.potentials[:, kinds == kind] for kind in np.unique(kinds)]
     subjects = []
@@ -72,7 +71,7 @@ def write_phantoms(folder: Path, phantoms: tuple[Phantom, ...] = DEMO, grid_node
         pacing_node = node_at(heart, *phantom.pacing) if phantom.pacing else None
         beat = simulate_beat(heart, paths, phantom.scar, pacing_node)
         signals_mv = np.hstack([record(heart, beat, own, seed=seed) for own in potentials[phantom.layout]])
-        _write_signals(folder / f"{phantom.name}.csv", signals_mv)
+        write_signals(folder / f"{phantom.name}.csv", signals_mv)
         _write_answer(folder / f"{phantom.name}.npz", heart, beat, pacing_node)
         subjects.append(
             {
@@ -90,9 +89,20 @@ def write_phantoms(folder: Path, phantoms: tuple[Phantom, ...] = DEMO, grid_node
     return folder / "subjects.tsv"
 
 
-def _write_signals(path: Path, signals_mv: Array) -> None:
-    header = ",".join(["time_ms", *(f"E{index + 1}" for index in range(signals_mv.shape[1]))])
+def write_electrodes(path: Path, positions_mm: Array, names: list[str] | None = None) -> None:
+    names = names or _numbered(len(positions_mm))
+    write_table(
+        path, ["name", "x", "y", "z"], [dict(name=n, x=x, y=y, z=z) for n, (x, y, z) in zip(names, positions_mm)]
+    )
+
+
+def write_signals(path: Path, signals_mv: Array, names: list[str] | None = None) -> None:
+    header = ",".join(["time_ms", *(names or _numbered(signals_mv.shape[1]))])
     np.savetxt(path, np.column_stack([np.arange(len(signals_mv)), signals_mv]), "%.5g", ",", header=header, comments="")
+
+
+def _numbered(count: int) -> list[str]:
+    return [f"E{index + 1}" for index in range(count)]
 
 
 def _write_answer(path: Path, heart: Heart, beat: PhantomBeat, pacing_node: int | None) -> None:

@@ -59,7 +59,7 @@ def write_subject_page(folder: Path, result: Result) -> Path:
         "left_out": result.left_out_leads,
         "compared": {_in_words(name): result[name] for name in result.attributes if name.startswith("reference_")},
         "settings": flattened(result.settings),
-        "row": {name: cell for name, cell in result.sheet_row.items() if cell not in (None, [])},
+        "row": {name: cell for name, cell in result.sheet_row.items() if cell not in (None, []) and cell is not False},
         "heart": _heart_for_viewer(result, wall()),
     }
     return write_page(folder, "subject.html", figures, values)

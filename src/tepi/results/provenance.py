@@ -20,17 +20,19 @@ def provenance(
     `checksums` must be labelled by column, as `Subject.checksums` labels them, and not by file name. The wall's
     points, and the frame (RAS or LPS) in which images are known to line up with them, let an export place the scar.
     """
-    private = {*IDENTIFYING_COLUMNS, "patient"} | {column for column, cell in subject if _holds_path(cell)}
+    private = {*IDENTIFYING_COLUMNS, "patient", "fit_group"} | {column for column, cell in subject if _holds_path(cell)}
     attributes = {
         "subject": subject.subject,
         "sheet_row": subject.model_dump_json(exclude=private),
         "input_checksums": json.dumps(checksums),
     }
-    image = first_image([subject.reference_scar, *subject.heart])
+    image = first_image([subject.reference_scar, subject.known_scar, *subject.heart])
     if image:
         attributes["image_grid"] = ImageGrid.of(image).to_json()
         if points_mm is not None:
-            labels = subject.scar_labels if image == subject.reference_scar else subject.wall_labels
+            labels = (
+                subject.scar_labels if image in (subject.reference_scar, subject.known_scar) else subject.wall_labels
+            )
             image_space = space_that_fits(image, labels, points_mm) or image_space
     if image_space:
         attributes["image_space"] = image_space

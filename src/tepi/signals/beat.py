@@ -10,6 +10,14 @@ from tepi.signals.timing import Timing
 
 
 @dataclass(frozen=True)
+class KnownScar:
+    """What the user knows of the scar, at points throughout the wall. None is marked if there is known to be none."""
+
+    points_mm: Array
+    scar: Array
+
+
+@dataclass(frozen=True)
 class Beat:
     signals_mv: Array
     """This is samples × good leads, each against the average of the leads of its kind that are in use."""
@@ -26,6 +34,7 @@ class Beat:
     timing: Timing
     rhythm: str | None = None
     pacing_site_mm: list[float] | None = None
+    known_scar: KnownScar | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     """This tells why, by the electrode's name."""
     notes: list[str] = field(default_factory=list)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,8 @@ class Task:
     def upstream(self) -> dict[str, Any]:
         from tepi.formats import store
 
-        return {step: store.load(job.output) for step, job in self.job.upstream.items()}
+        load = cache(store.load)
+        return {label: load(job.output) for label, job in self.job.upstream.items()}
 
     def save(self, value: Any) -> None:
         from tepi.formats import store

@@ -10,7 +10,7 @@ BASE_MEMORY_MB, BASE_RUNTIME_MIN = 1200, 10
 # Room for a slower core, a longer beat and a second search.
 RUNTIME_MARGIN = 5
 USUAL_GRID_NODES = 12_000
-GEOMETRY_COSTS = {"anatomy": Cost(18, 580, 6, 1), "transfer": Cost(12, 580, 18, 1), "model": Cost(43, 960, 25, 1)}
+GEOMETRY_COSTS = {"anatomy": Cost(18, 580, 6, 1), "transfer": Cost(12, 580, 18, 1), "model": Cost(75, 1100, 30, 1)}
 MB_PER_MB_OF_SIGNALS = 8
 
 
@@ -24,7 +24,8 @@ def cost(job: Job, machine: Machine) -> Cost:
         return Cost(3 + size_mb / 10, MB_PER_MB_OF_SIGNALS * size_mb, 0.5, 1)
     fit = estimator_for(job.settings).cost(job.settings, machine.ranks)
     if job.step == "estimate":
-        return fit
+        beats = sum(own.step == "signals" for own in job.upstream.values())
+        return Cost(beats * fit.core_s, beats * fit.memory_mb, beats * fit.disk_mb, fit.threads)
     return Cost(5, 10 * fit.disk_mb, 11 if job.step == "report" else fit.disk_mb / 2, 1)
 
 

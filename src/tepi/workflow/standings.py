@@ -52,7 +52,7 @@ def _state(study: Study, chain: dict[str, Job], checksums: dict[str, str], unrea
     is_current = attributes.get("job_key") == job.key(checksums)
     waiting = [own for own in chain.values() if not is_current or (own.step == "report" and not own.output.exists())]
     for own in waiting:
-        if failure := read_failure(own, checksums):
+        if failure := read_failure(own, study.checksums(own.subject) if job.subject.fit_group else checksums):
             status = "diverged" if study.is_sweep and failure.kind == "diverged" else "failed"
             return State(chain, status, failure.reason, own, attributes)
     if is_current:

@@ -10,16 +10,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tepi.formats.spaces import stated_space
-from tepi.inputs.sheet import Subject
+from tepi.inputs.sheet import BODY_COLUMNS, HEART_COLUMNS, Subject
 from tepi.results.folder import POINT_CLOUD, POSTERIOR, SUMMARY
 
 if TYPE_CHECKING:
     from tepi.workflow.job import Task
 
-HEART = ("heart", "landmarks", "length_unit", "fibres", "wall_labels")
-BODY = ("torso", "lungs", "electrodes", "registration", "transfer_matrix", "skip_checks")
 REFERENCES = ("scar_labels", *(name for name in Subject.model_fields if name.startswith("reference_")))
-RECORDING = tuple(name for name in Subject.model_fields if name not in ("subject", "extra", *HEART, *BODY, *REFERENCES))
+ELSEWHERE = ("subject", "extra", "fit_group", *HEART_COLUMNS, *BODY_COLUMNS, *REFERENCES)
+RECORDING = tuple(name for name in Subject.model_fields if name not in ELSEWHERE)
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def _pipeline() -> Any:
 def _heart_columns(subject: Subject) -> tuple[str, ...]:
     """A heart is brought into its torso's frame, where either file states one."""
     states_frame = subject.torso and any(map(stated_space, (*subject.heart, subject.torso)))
-    return (*HEART, "torso") if states_frame else HEART
+    return (*HEART_COLUMNS, "torso") if states_frame else HEART_COLUMNS
 
 
 @step(columns=_heart_columns, settings=("points", "anatomy"), code=("inputs.geometry", "anatomy"), named_after="heart")
@@ -61,7 +60,7 @@ def anatomy(task: "Task") -> None:
 
 @step(
     after=("anatomy",),
-    columns=BODY,
+    columns=BODY_COLUMNS,
     settings=("forward",),
     code=("inputs.placement", "inputs.geometry_checks", "inputs.transfer_matrix", "forward"),
     named_after="electrodes",
@@ -77,9 +76,9 @@ def model(task: "Task") -> None:
 
 @step(
     after=("anatomy", "transfer"),
-    columns=RECORDING,
+    columns=lambda subject: (*RECORDING, "scar_labels") if subject.known_scar else RECORDING,
     settings=("signals", "seed"),
-    code=("inputs.recording", "signals"),
+    code=("inputs.recording", "inputs.references", "signals"),
     named_after="signals",
 )
 def signals(task: "Task") -> None:
@@ -93,12 +92,17 @@ def signals(task: "Task") -> None:
     named_after="signals",
 )
 def estimate(task: "Task") -> None:
-    task.save(_pipeline().estimate(task.job.settings, **task.upstream(), backend=task.backend()))
+    """One job serves a whole fit_group, and saves a posterior for each of its beats."""
+    beats: dict[str, dict[str, Any]] = {}
+    for label, output in task.upstream().items():
+        name, _, number = label.partition("_")
+        beats.setdefault(number, {})[name] = output
+    task.save(_pipeline().estimate_together(task.job.settings, list(beats.values()), task.backend()))
 
 
 @step(
     after=("anatomy", "transfer", "signals", "estimate"),
-    columns=("subject", *REFERENCES),
+    columns=("subject", "fit_group", *REFERENCES),
     settings=("findings",),
     code=("inputs.references", "results.provenance", "assembly", "results.files"),
 )
@@ -106,7 +110,10 @@ def findings(task: "Task") -> None:
     from tepi.results import files
 
     job = task.job
-    result = _pipeline().findings(job.subject, job.settings, **task.upstream(), checksums=task.checksums)
+    upstream = task.upstream()
+    beats = [own for own in job.upstream["estimate"].upstream.values() if own.step == "signals"]
+    upstream["estimate"] = upstream["estimate"][beats.index(job.upstream["signals"])]
+    result = _pipeline().findings(job.subject, job.settings, **upstream, checksums=task.checksums)
     result.attributes["job_key"] = job.key(task.checksums)
     task.require_unchanged_files()
     writers = {POSTERIOR: files.write_result, POINT_CLOUD: files.write_point_cloud, SUMMARY: files.write_summary}

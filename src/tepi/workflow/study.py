@@ -95,6 +95,7 @@ class Study:
         whole = not self.is_sweep or config.get("keep_posteriors")
         self.result_files = [name for name in (POSTERIOR, POINT_CLOUD) if whole] + ([SUMMARY] if self.is_sweep else [])
         self.subjects = read_sheet(self.paths["sheet"])
+        self._by_name = {subject.subject: subject for subject in self.subjects}
         names = config.get("subjects")
         if names is not None:
             names = [str(name) for name in (names if isinstance(names, list) else str(names).split(","))]
@@ -108,7 +109,7 @@ class Study:
     def checksums(self, subject: Subject) -> dict[str, str]:
         """Digest those of a subject's files that can be read, as they were when the run was planned."""
         found = {}
-        for label, path in subject.files(*PATH_COLUMNS).items():
+        for label, path in subject.all_files().items():
             with suppress(OSError):
                 found[label] = self.checksum(path)
         return found
@@ -116,35 +117,61 @@ class Study:
     def unreadable(self, subject: Subject) -> str:
         """Say which of a subject's files cannot be read, if any."""
         known = self.checksums(subject)
-        lost = [path for label, path in subject.files(*PATH_COLUMNS).items() if label not in known]
+        lost = [path for label, path in subject.all_files().items() if label not in known]
         return (
             f"{some(lost)} cannot be read. Put it back, or correct its path in {self.paths['sheet']}." if lost else ""
         )
 
     def _chains(self) -> list[dict[str, Job]]:
         tunings = {cell: _tunings(settings, POSTERIOR in self.result_files) for cell, settings in self.cells.items()}
-        chains = []
-        for subject in self.subjects:
-            row = subject.model_dump(exclude_defaults=True)
-            for column in set(PATH_COLUMNS) & set(row):
-                paths = row[column] if isinstance(row[column], list) else [row[column]]
-                row[column] = [os.path.relpath(path, self.paths["sheet"].parent) for path in paths]
-            rows = {}
-            for step, declared in STEPS.items():
-                read = declared.columns(subject) if callable(declared.columns) else declared.columns
-                rows[step] = {column: row[column] for column in read if column in row}
-            for cell, by_step in tunings.items():
-                chain: dict[str, Job] = {}
-                for step, tuning in by_step.items():
-                    chain[step] = self._job(step, subject, rows[step], cell, tuning, chain)
-                chains.append(chain)
-        return chains
+        rows = {subject.subject: self._rows_by_step(subject) for subject in self.subjects}
+        return [
+            self._chain(subject, rows, cell, by_step) for subject in self.subjects for cell, by_step in tunings.items()
+        ]
+
+    def _rows_by_step(self, subject: Subject) -> dict[str, dict[str, Any]]:
+        row = subject.model_dump(exclude_defaults=True, exclude={"fit_group"})
+        for column in set(PATH_COLUMNS) & set(row):
+            paths = row[column] if isinstance(row[column], list) else [row[column]]
+            row[column] = [os.path.relpath(path, self.paths["sheet"].parent) for path in paths]
+        if subject.fit_group:
+            row["fit_group"] = len(subject.fit_group)
+        rows = {}
+        for step, declared in STEPS.items():
+            read = declared.columns(subject) if callable(declared.columns) else declared.columns
+            rows[step] = {column: row[column] for column in read if column in row}
+        return rows
+
+    def _chain(self, subject: Subject, rows: dict[str, Any], cell: str, tunings: dict[str, Any]) -> dict[str, Job]:
+        """The jobs behind the other beats of a fit_group stand in it too, as `signals_2` and the like."""
+        together = subject.fit_group if estimator_for(self.cells[cell]).uses_what_is_known else []
+        beats = [self._by_name[row.subject] for row in together] or [subject]
+        suffixes = [f"_{number}" for number in range(1, len(together) + 1)] or [""]
+        chain: dict[str, Job] = {}
+        before: dict[str, Job] = {}
+        for step, tuning in tunings.items():
+            if step in STEPS["estimate"].after:
+                for suffix, beat in zip(suffixes, beats):
+                    upstream = {name: before[name + suffix] for name in STEPS[step].after}
+                    before[step + suffix] = self._job(step, beat, rows[beat.subject][step], cell, tuning, upstream)
+                chain |= before | {step: before[step + suffixes[beats.index(subject)]]}
+            elif step == "estimate":
+                chain[step] = self._job(step, beats[0], {}, cell, tuning, before)
+            else:
+                upstream = {name: chain[name] for name in STEPS[step].after}
+                chain[step] = self._job(step, subject, rows[subject.subject][step], cell, tuning, upstream)
+        return chain
 
     def _job(
-        self, step: str, subject: Subject, row: dict[str, Any], cell: str, tuning: dict[str, Any], chain: dict[str, Job]
+        self,
+        step: str,
+        subject: Subject,
+        row: dict[str, Any],
+        cell: str,
+        tuning: dict[str, Any],
+        upstream: dict[str, Job],
     ) -> Job:
         declared = STEPS[step]
-        upstream = {name: chain[name] for name in declared.after if name in chain}
         if declared.named_after:
             paths = getattr(subject, declared.named_after)
             stem = paths[0].name.partition(".")[0] if paths else "standard"
@@ -156,6 +183,8 @@ class Study:
         if (step, name) not in self.jobs:
             recipe = tuning | {"row": row, "upstream": digest([job.recipe for job in upstream.values()], 12)}
             columns = frozenset(PATH_COLUMNS).intersection(row).union(*(job.columns for job in upstream.values()))
+            if "signals_2" in upstream:
+                columns |= {"fit_group"}
             self.jobs[step, name] = Job(step, name, subject, cell, self.cells[cell], upstream, columns, recipe)
         return self.jobs[step, name]
 

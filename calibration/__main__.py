@@ -1,0 +1,101 @@
+"""Derive every fitted constant of the default estimator, and write them to src/tepi/eikonal/constants.json.
+
+It simulates its own reaction-diffusion hearts. A sheet comes with its answers, which have the column `subject`, perhaps
+`rhythm`, and `scar` (yes or no) or `truth`, as `tepi validate` reads it. Rows with no answer are left out.
+"""
+
+import argparse
+import json
+import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+
+from calibration import hearts, prior, real_ecgs, rules, starting_prior, steepness
+from tepi.eikonal.constants import FITTED_FILE
+
+PRIOR_ROUNDS = 2
+REAL_WEIGHT = 0.05
+"""Real ECGs all lie on the one built-in anatomy, whose own errors the prior must not learn."""
+ELECTROGRAM_WEIGHT = 0.5
+
+
+def each(work, *arguments):
+    """Run in new processes, which read the constants as they now stand."""
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        return list(pool.map(work, *arguments))
+
+
+def store(**changes):
+    FITTED_FILE.write_text(json.dumps(json.loads(FITTED_FILE.read_bytes()) | changes, separators=(",", ":")) + "\n")
+    print("Derived:", ", ".join(changes), flush=True)
+
+
+def one_of_each_geometry(samples):
+    return list({str(sample.geometry): sample for sample in samples}.values())
+
+
+def derive_model(simulated, ecgs):
+    healthy = [sample for sample in simulated if not sample.scarred and sample.rhythm == "sinus"]
+    maps, electrograms = ([own for own in healthy if bool(own.subject.torso) == on_body] for on_body in (True, False))
+    real = [sample for sample in ecgs if sample.scarred is False]
+    weights = np.repeat([1, ELECTROGRAM_WEIGHT, REAL_WEIGHT], [len(maps), len(electrograms), len(real)])
+    start = starting_prior.starting_prior(maps[0].recorded().model.coarse)
+    store(prior=start, errors=starting_prior.ERRORS)
+    for _ in range(PRIOR_ROUNDS):
+        fits = each(prior.fitted, maps + electrograms + real)
+        store(prior=each(prior.updated_prior, [fits], [weights], [start])[0])
+    on_body = fits[: len(maps)] + fits[-len(maps) // 3 :]
+    by_kind = {"body": on_body, "electrograms": fits[len(maps) : len(maps) + len(electrograms)]}
+    store(errors=dict(zip(by_kind, each(prior.updated_errors, by_kind, by_kind.values()))))
+    store(steepness=steepness.fitted_steepness([sample for sample in simulated if not sample.subject.torso]))
+
+
+def derive_ecg_rule(ecgs):
+    judged = [sample for sample in ecgs if sample.scarred is not None]
+    sampled, scarred = np.array(each(real_ecgs.early_qrs_of, judged)), np.array([own.scarred for own in judged])
+    evidence = real_ecgs.held_out_evidence(sampled, scarred, each(real_ecgs.scar_changes, judged[:1])[0])
+    store(healthy_ecg=real_ecgs.stored_summary(sampled[~scarred]), paced_penalty=0)
+    leads = each(real_ecgs.paced_lead, [sample for sample in ecgs if sample.rhythm in ("lbbb", "rbbb")])
+    store(paced_penalty=round(np.quantile(leads, real_ecgs.BLOCKS_NAMED_SHARE), 1))
+    # These infarcts were labelled from their ECGs, so they cannot say how many an ECG misses.
+    return {"ecg": rules.fitted_rule(evidence, scarred, real_ecgs.FALSE_SHARE, rules_out=False)}
+
+
+def derive_map_rules(samples, work):
+    each(partial(hearts.Sample.prepare, surveyed=True), one_of_each_geometry(samples))
+    judged = list(zip(each(rules.evidence_of, samples), samples))
+    listed = [{"subject": own.subject.subject, "scarred": own.scarred} | vars(evidence) for evidence, own in judged]
+    (work / "evidence.json").write_text(json.dumps(listed))
+    return {
+        kind: rules.fitted_rule(*zip(*((evidence, own.scarred) for evidence, own in judged if evidence.kind == kind)))
+        for kind in ("body", "electrograms", "fit alone")
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m calibration", description=__doc__)
+    parser.add_argument("work", type=Path, help="a folder for simulations and geometries, which a later run reuses")
+    pair = {"type": Path, "nargs": 2, "metavar": ("SHEET", "ANSWERS")}
+    parser.add_argument("--ecgs", **pair, required=True, help="real standard ECGs: healthy, with infarcts, with blocks")
+    parser.add_argument("--maps", **pair, action="append", default=[], help="more maps or electrograms, for the rules")
+    parser.add_argument("--only", choices=("model", "rules"), help="do one half")
+    options = parser.parse_args()
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+    work = options.work.resolve()
+    work.mkdir(exist_ok=True)
+    simulated = [own for some in each(partial(hearts.simulated_samples, work=work), hearts.ANATOMIES) for own in some]
+    ecgs = hearts.read_samples(*options.ecgs, work)
+    others = [sample for paths in options.maps for sample in hearts.read_samples(*paths, work)]
+    each(hearts.Sample.prepare, one_of_each_geometry(simulated + ecgs + others))
+    if options.only != "rules":
+        derive_model(simulated, ecgs)
+    if options.only != "model":
+        store(rules=derive_ecg_rule(ecgs) | derive_map_rules(simulated + others, work))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,134 @@
+"""Fit the prior and the model's error to healthy beats, by empirical Bayes.
+
+Each beat is fitted under the present constants. They then move towards where those beats would have been most
+probable, with every fit taken as linear about its peak.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.optimize import minimize
+
+from calibration.hearts import SETTINGS, coarse_problem
+from calibration.starting_prior import ERRORS, NAMED
+from tepi.eikonal import proposals
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.likelihood import Likelihood
+from tepi.eikonal.problem import LocalTimes
+from tepi.eikonal.rhythms import settle
+from tepi.eikonal.screening import best_by_qrs
+from tepi.forward.shape_functions import moving_least_squares
+from tepi.signals.beat import Beat
+
+# The starting prior weighs as much as this many beats that each settle a value.
+STARTING_BEATS = 10.0
+# The shape of the action potential and of its sources would drift far from any cell's, to mimic the model's error.
+FITTED_BLOCKS = "slowness", "fast_layer", "reach", "along", "across", "stimulus", "onset", "recovery", "coupling"
+RESIDUAL_DRAWS = 3
+TRUE_TIMES, TRUE_TIME_SD_MS = 1000, 3.0
+# The beats come from one simulator, and so count as one beat against this spread about the starting shape.
+LOG_ERROR_SD = 0.1
+# These scale the error as α² does, and are set so that α keeps its meaning.
+SIZES = {
+    "body": ("in_qrs", "throughout_qrs", "after_qrs", "floor", "leak"),
+    "electrograms": ("detail", "leak", "mistiming"),
+}
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What one healthy beat says. Values are standardised, and in the order of the prior's blocks."""
+
+    standardised: np.ndarray
+    variance: np.ndarray
+    """Both are NaN for a value that the beat lacks."""
+    beat: Beat
+    """With the fitted signals, since an error that was shaped by the recording itself would seem too probable."""
+    channels: list
+    missed: np.ndarray
+    """Draws × samples × channels."""
+
+
+def fitted(sample):
+    recorded = sample.recorded()
+    problem, beat, body = coarse_problem(recorded), recorded.beat, recorded.model.leads.body
+    if sample.truth:
+        # With activation pinned to the truth's, what the signals miss is the model's error.
+        truth = np.load(sample.truth)
+        alive = np.flatnonzero(np.isfinite(truth["activation_ms"]))[:TRUE_TIMES]
+        operator = moving_least_squares(problem.model.nodes_mm, truth["points"][alive]).astype(np.float32)
+        time_ms = truth["activation_ms"][alive] - beat.window_start_ms
+        problem.local = LocalTimes(operator, time_ms, np.full(len(alive), TRUE_TIME_SD_MS))
+    fit = settle(problem, best_by_qrs(problem, proposals.of_rhythm(problem.prior, "sinus"), 1)[0]).settled
+    trial, own = problem.attempt(fit.parameters), []
+    slices = trial.gaussian.slices | {f"{body}_body": trial.gaussian.slices["geometry"]}
+    for name, normal in CONSTANTS.prior.items():
+        own += (
+            range(slices[name].start, slices[name].start + len(normal.sd)) if name in slices else [-1] * len(normal.sd)
+        )
+    present = np.where(np.array(own) >= 0, 1, np.nan)
+    likelihood = problem.likelihood
+    steps = fit.root @ np.random.default_rng(0).normal(size=(len(fit.root), RESIDUAL_DRAWS))
+    rotated = (problem.jacobian(trial)[: likelihood.recorded.size] @ steps).reshape(
+        len(likelihood.rotation), -1, RESIDUAL_DRAWS
+    )
+    modelled = (
+        trial.sampled @ problem.model.mixing(fit.parameters.values) + np.linalg.solve(likelihood.rotation, rotated).T
+    )
+    by_channel = problem.model.signals_mv(trial.wave, problem.samples)
+    by_lead = by_channel @ linalg.pinv(np.hstack([kind.weights for kind in problem.channels]))
+    beat = replace(beat, signals_mv=by_lead)
+    return Fitted(
+        trial.standardised[own] * present,
+        np.sum(fit.root[own] ** 2, axis=1) * present,
+        beat,
+        problem.channels,
+        likelihood.recorded - modelled,
+    )
+
+
+def updated_prior(fits, weights, start):
+    """Move each value towards its mean and spread over the beats' posteriors. A smooth field has one spread."""
+    names = [(name, index) for name, normal in CONSTANTS.prior.items() for index in range(len(normal.sd))]
+    mean, sd = np.hstack([[normal.mean, normal.sd] for normal in CONSTANTS.prior.values()])
+    start_mean, start_sd = np.hstack([[start[name]["mean"], start[name]["sd"]] for name in CONSTANTS.prior])
+    peaks, variances = (np.array([getattr(fit, part) for fit in fits]) for part in ("standardised", "variance"))
+    weights = np.vstack([weights[:, None] * np.isfinite(peaks), np.full(len(mean), STARTING_BEATS)])
+    peaks = np.vstack([mean + sd * np.nan_to_num(peaks), start_mean])
+    variances = np.vstack([sd**2 * np.nan_to_num(variances), start_sd**2])
+    mean = np.average(peaks, 0, weights)
+    peaks[-1] = mean
+    pools = np.unique([f"{name} {min(index, len(NAMED[name]))}" for name, index in names], return_inverse=True)[1]
+    variance = np.bincount(pools, np.average((peaks - mean) ** 2 + variances, 0, weights)) / np.bincount(pools)
+    mean = np.where([name in FITTED_BLOCKS or name == "assumed_body" for name, _ in names], mean, start_mean)
+    sd = np.where([name in FITTED_BLOCKS for name, _ in names], np.sqrt(variance[pools]), start_sd)
+    new = {name: {"mean": [], "sd": []} for name in CONSTANTS.prior}
+    for (name, _), own_mean, own_sd in zip(names, mean, sd):
+        new[name]["mean"].append(float(f"{own_mean:.4g}"))
+        new[name]["sd"].append(float(f"{own_sd:.3g}"))
+    return new
+
+
+def updated_errors(kind, fits):
+    """Return the shape of the error under which draws of the residuals are most probable."""
+    present, least_error = getattr(CONSTANTS.errors, kind), SETTINGS.ensemble.least_model_error
+    names = list(ERRORS[kind])
+    at_start = np.log([ERRORS[kind][name] for name in names])
+
+    def judged(logs):
+        shape = CONSTANTS.errors.model_copy(update={kind: present.model_copy(update=dict(zip(names, np.exp(logs))))})
+        found = []
+        for fit in fits:
+            # The floor of α must play no part in its shape.
+            likelihood = Likelihood(fit.beat, fit.channels, least_error / 4, shape)
+            found += [likelihood.judge(likelihood.residual(likelihood.recorded - own))[::2] for own in fit.missed]
+        return np.array(found).T
+
+    def cost(logs):
+        return (judged(logs)[0].mean() + np.sum(((logs - at_start) / LOG_ERROR_SD) ** 2) / 2) / 10
+
+    now = np.log([getattr(present, name) for name in names])
+    best = minimize(cost, now, method="L-BFGS-B", options={"eps": 0.01, "maxfun": 12 * len(names)}).x
+    best += np.isin(names, SIZES[kind]) * 2 * np.log(np.median(judged(best)[1]) / np.median(judged(now)[1]))
+    return present.model_dump() | {name: float(f"{value:.3g}") for name, value in zip(names, np.exp(best))}

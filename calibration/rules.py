@@ -1,0 +1,51 @@
+"""Set the rule that turns each kind of evidence into a probability and a verdict."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_expit
+
+from calibration.hearts import SETTINGS
+from tepi.eikonal.case import prepare_case
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.explanation import explain
+from tepi.eikonal.search import Search
+from tepi.parallel.backend import Backend
+
+# Few maps are known, and the next scar-free heart may lie beyond any of them, so this many log odds are added.
+MARGIN = 0.3
+MISSED_SHARE = 0.08
+"""Of the scarred hearts, thin and small scars included, that may be called `none`."""
+
+
+def evidence_of(sample):
+    def explained():
+        case = prepare_case(sample.recorded(surveyed=True), SETTINGS, Backend())
+        search = Search([case.problem], SETTINGS.ensemble, Backend())
+        return explain(search, [case], SETTINGS.ensemble.least_model_error), case.recorded.beat
+
+    key = sample.subject.signals, CONSTANTS.model_dump(exclude={"rules", "spread", "healthy_ecg", "paced_penalty"})
+    return sample.kept("explanation", key, explained)[0].evidence
+
+
+def fitted_rule(evidence, scarred, false_share=0.0, rules_out=True):
+    """Fit log odds with the two classes weighing the same. No evidence for a scar may count against one."""
+    terms, scarred = np.array([own.terms for own in evidence]), np.array(scarred)
+    weights = np.where(scarred, 0.5 / scarred.mean(), 0.5 / (1 - scarred.mean()))
+
+    def cost(line):
+        return -weights @ log_expit(np.where(scarred, 1, -1) * (terms @ line)) + line[1:] @ line[1:] / 2
+
+    line = minimize(cost, [0, 0.1, 0.1], bounds=[(None, None), (0, None), (0, None)]).x.round(3)
+    log_odds, specific = terms @ line, np.array([own.specific for own in evidence])
+    scar_free = np.where(specific, log_odds, log_odds.min())[~scarred]
+    found_above = np.quantile(scar_free, 1 - false_share) + (0 if false_share else MARGIN)
+    none_below = min(np.quantile(log_odds[scarred], MISSED_SHARE), 0) if rules_out else -np.inf
+    found, none = specific & (log_odds > found_above), log_odds < none_below
+    return dict(zip(("log_odds_at_zero", "per_survey", "per_gain"), line.tolist())) | {
+        "found_above": round(float(found_above), 2),
+        "none_below": round(float(none_below), 2) if rules_out else None,
+        "set_on": {
+            name: {"all": int(own.sum()), "found": int(found[own].sum()), "none": int(none[own].sum())}
+            for name, own in (("scarred", scarred), ("scar_free", ~scarred))
+        },
+    }

@@ -1,0 +1,119 @@
+"""The survey for a body-surface map in sinus rhythm: a small neural network, trained on this very geometry.
+
+It learns from the heart model's beats whether there is a scar, and where. The scar's draws are those of the training
+beats on which its answer is most like its answer on the recording.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial import KDTree
+from scipy.special import expit
+
+from tepi.anatomy.cloud import farthest_points
+from tepi.arrays import Array
+from tepi.eikonal.channels import BODY_CHANNELS, body_channels
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import Infarcts
+from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
+from tepi.eikonal.survey import SURVEY_DRAWS, Survey
+from tepi.eikonal.training_beats import as_recorded, sampled_qrs, simulate_training_beats
+from tepi.progress import progress
+from tepi.signals.beat import Beat
+
+PLACES = 256
+VERDICT_OUTPUTS = 16
+"""The network says this many times whether there is any scar, so that its places do not drown that question."""
+LEAD_NOISE_VARIANCE = 1e-3
+BEFORE_ONSET_MS = 20.0
+
+Layers = list[tuple[Array, Array]]
+
+
+@dataclass(frozen=True)
+class ScarNetwork:
+    channels: Array
+    """Electrodes × channels."""
+    lead_covariance: Array
+    """By which missing leads are filled in."""
+    layers: Layers
+    """Weights and offsets."""
+    infarcts: Infarcts
+    answers: Array
+    """For each of those, as `_answer` gives them."""
+
+
+def train_network(model: EikonalModel) -> ScarNetwork:
+    # The seed is fixed, so that a user's cannot change a verdict.
+    rng, training = np.random.default_rng(0), CONSTANTS.training
+    scarred, scar_free = training.scarred_beats, training.scar_free_beats
+    beats = simulate_training_beats(model, scarred, scar_free, rng)
+    channels = body_channels(model.lead_mixing[0], BODY_CHANNELS)[0]
+    mixing, nodes_mm = model.lead_mixing @ channels, model.heart.grid.points_mm
+    places = KDTree(nodes_mm).query(farthest_points(nodes_mm, PLACES))[1]
+    labels = np.zeros((scarred + scar_free, VERDICT_OUTPUTS + PLACES), bool)
+    labels[:scarred, :VERDICT_OUTPUTS] = True
+    labels[:scarred, VERDICT_OUTPUTS:] = beats.infarcts.inside(model.heart, model.wall)[:, places]
+
+    unseen = as_recorded(beats, mixing, rng)
+    mean, projection = _whitening(unseen)
+    inputs = [
+        (as_recorded(beats, mixing, rng).reshape(len(labels), -1) - mean) @ projection for _ in range(training.bodies)
+    ]
+    (weights, offsets), *later = _trained(inputs, labels)
+    layers = [(projection @ weights, offsets - mean @ projection @ weights), *later]
+    basis = beats.signals[::20].reshape(-1, mixing.shape[1])
+    covariance = np.sum(model.lead_mixing.transpose(0, 2, 1) @ (basis.T @ basis) @ model.lead_mixing, axis=0)
+    answers = _answer(layers, unseen[:scarred])[1].astype(np.float16)
+    return ScarNetwork(channels, covariance / np.diag(covariance).mean(), layers, beats.infarcts, answers)
+
+
+def survey_by_network(network: ScarNetwork, beat: Beat) -> Survey:
+    used = beat.leads[~beat.withheld]
+    # A large variance that all leads share stands for the unknown reference.
+    covariance = network.lead_covariance.astype(float) + 100
+    filling = linalg.solve(covariance[np.ix_(used, used)] + LEAD_NOISE_VARIANCE * np.eye(len(used)), covariance[used])
+    filling[:, used] = np.eye(len(used))
+    since_ms = beat.time_ms - beat.timing.qrs_onset_ms + BEFORE_ONSET_MS
+    qrs = beat.used_mv[(since_ms >= 0) & (since_ms < QRS_SAMPLES * QRS_STEP_MS)] @ filling @ network.channels
+    at_rest = np.pad(qrs, ((round(BEFORE_ONSET_MS / beat.step_ms), 0), (0, 0)))
+    log_odds, answer = _answer(network.layers, sampled_qrs(at_rest[None], beat.step_ms))
+    nearest = np.argsort(np.sum((network.answers - answer) ** 2, axis=1), kind="stable")[:SURVEY_DRAWS]
+    in_training = np.log(CONSTANTS.training.scarred_beats / CONSTANTS.training.scar_free_beats)
+    return Survey("body", float(log_odds[0] - in_training), network.infarcts.chosen(nearest))
+
+
+def _answer(layers: Layers, sampled: Array) -> tuple[Array, Array]:
+    """Return each beat's log odds of any scar, and the root of each place's chance of lying in it."""
+    values = sampled.reshape(len(sampled), -1)
+    for weights, offsets in layers[:-1]:
+        values = np.maximum(values @ weights + offsets, 0)
+    values = values @ layers[-1][0] + layers[-1][1]
+    log_odds = values[:, :VERDICT_OUTPUTS].mean(axis=1)
+    return log_odds, np.sqrt(np.minimum(expit(values[:, VERDICT_OUTPUTS:]) / (expit(log_odds)[:, None] + 1e-12), 1))
+
+
+def _whitening(sampled: Array) -> tuple[Array, Array]:
+    """Return the mean, and a projection on the main components that turns the weak ones partly up."""
+    scale = np.tile(np.mean(sampled**2, axis=(0, 1)) ** -0.25, sampled.shape[1])
+    flat = sampled.reshape(len(sampled), -1)
+    variances, shapes = (part[..., -CONSTANTS.training.components :] for part in linalg.eigh(np.cov((flat * scale).T)))
+    gains = variances ** (-CONSTANTS.training.whitening / 2)
+    return flat.mean(axis=0), (scale[:, None] * shapes * gains / np.sqrt(np.mean(variances * gains**2))).astype(
+        np.float32
+    )
+
+
+def _trained(inputs: list[Array], labels: Array) -> Layers:
+    """Return the weights' mean over the last third of the training, which is steadier than where it ends."""
+    from sklearn.neural_network import MLPClassifier
+
+    training = CONSTANTS.training
+    network = MLPClassifier(training.layers, alpha=1e-3, batch_size=128, learning_rate_init=2e-3, random_state=0)
+    history = []
+    for epoch in progress(range(training.epochs), "learning what scars do"):
+        network.partial_fit(inputs[epoch % len(inputs)], labels, classes=np.arange(labels.shape[1]))
+        history.append([part.copy() for part in (*network.coefs_, *network.intercepts_)])
+    means = [np.mean(parts, axis=0) for parts in zip(*history[-training.epochs // 3 :])]
+    return list(zip(means, means[len(network.coefs_) :]))

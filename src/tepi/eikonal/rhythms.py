@@ -1,0 +1,47 @@
+"""The search for a beat's rhythm, before any scar is sought.
+
+Each fit starts with the model's error held large, which smooths the cost, and ends with that error found from the fit.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tepi.eikonal import proposals
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.prior import Parameters
+from tepi.eikonal.problem import Problem
+from tepi.eikonal.refinement import Fit, refine
+from tepi.eikonal.screening import best_by_qrs
+from tepi.parallel.backend import Backend
+
+
+@dataclass(frozen=True)
+class RhythmFit:
+    rough: Fit
+    """From before the fields have bent to mimic any scar."""
+    settled: Fit
+
+    @property
+    def rhythm(self) -> str:
+        return self.settled.parameters.hypothesis.rhythm
+
+
+def fit_rhythms(problem: Problem, backend: Backend) -> list[RhythmFit]:
+    """Return the best fit of each possible rhythm, the most probable first."""
+    starts = []
+    for rhythm in problem.prior.rhythms:
+        starts += best_by_qrs(problem, proposals.of_rhythm(problem.prior, rhythm), CONSTANTS.search.paced_starts)
+    fits = backend.run_tasks(
+        lambda start, _: settle(problem, start), starts, np.random.default_rng(0), "trying rhythms"
+    )
+    by_rhythm: dict[str, RhythmFit] = {}
+    for found in sorted(fits, key=lambda found: found.settled.evidence_cost):
+        by_rhythm.setdefault(found.rhythm, found)
+    return list(by_rhythm.values())
+
+
+def settle(problem: Problem, start: Parameters) -> RhythmFit:
+    rough = refine(problem.with_error(CONSTANTS.search.loose_error), start, 4)
+    firmer = refine(problem.with_error(CONSTANTS.search.firmer_error), rough.parameters, 3)
+    return RhythmFit(rough, refine(problem, firmer.parameters, 5))

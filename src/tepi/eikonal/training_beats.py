@@ -1,0 +1,81 @@
+"""Thousands of sinus QRS complexes from the prior, with and without scar, as imperfect leads would record them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from tepi.arrays import Array
+from tepi.eikonal import proposals
+from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import Infarcts, draw_infarcts
+from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
+from tepi.eikonal.prior import Hypothesis, Parameters
+from tepi.progress import progress
+
+SAMPLE_MS = np.arange(-8.0, 96, 4)
+FOOT_SHARE = 0.12
+"""Those times count from when the QRS first reaches this share of its height."""
+BATCH = 12
+"""Beats that share their fibres, which saves most of their cost."""
+
+
+@dataclass(frozen=True)
+class TrainingBeats:
+    signals: Array
+    """Beats × samples × lead basis. The scarred beats come first."""
+    infarcts: Infarcts
+    geometry: tuple[Array, Array]
+    """The mean and standard deviation of each of its errors."""
+
+
+def simulate_training_beats(
+    model: EikonalModel, scarred: int, scar_free: int, rng: np.random.Generator
+) -> TrainingBeats:
+    sinus, count = Hypothesis("sinus"), scarred + scar_free
+    gaussian = model.prior.of(sinus)
+    infarcts = draw_infarcts(model.heart, model.wall, scarred, rng)
+    signals = np.empty((count, QRS_SAMPLES, model.lead_mixing.shape[1]), np.float32)
+    for batch in progress(np.array_split(rng.permutation(count), count // BATCH), "simulating hearts"):
+        hearts = [Parameters(sinus, gaussian.values(rng.normal(size=len(gaussian.sd)))) for _ in batch]
+        hearts = [proposals.with_infarct(own, infarcts, i) if i < scarred else own for own, i in zip(hearts, batch)]
+        signals[batch] = [model.basis_signals(wave, QRS_SAMPLES) for wave in model.simulate(hearts)]
+    errors = gaussian.slices["geometry"]
+    return TrainingBeats(signals, infarcts, (gaussian.mean[errors], gaussian.sd[errors]))
+
+
+def as_recorded(beats: TrainingBeats, mixing: Array, rng: np.random.Generator) -> Array:
+    """Give each beat a new body and new errors. `mixing` is (1 + errors) × basis × channels."""
+    count, channels, errors = len(beats.signals), mixing.shape[2], CONSTANTS.training
+
+    def normal(*shape: int) -> Array:
+        return rng.standard_normal((count, *shape), np.float32)
+
+    mean, sd = beats.geometry
+    geometry = np.column_stack([np.ones(count), mean + sd * normal(len(sd))]).astype(np.float32)
+    signals = beats.signals @ np.tensordot(geometry, mixing.astype(np.float32), 1)
+    sampled = sampled_qrs(signals, QRS_STEP_MS, errors.jitter_ms * normal(), np.exp(errors.log_stretch * normal(1)))
+    # Errors reach the weak channels more than the whole field does.
+    sizes = np.sqrt(np.mean(sampled**2, axis=(0, 1)))
+    flatter = np.sqrt(sizes * sizes.mean())
+    sampled += sampled @ (errors.leak * normal(channels, channels) * flatter / np.linalg.norm(sizes))
+    power = np.sum(sampled**2, axis=2, keepdims=True)
+    envelope = np.sqrt(power + errors.throughout_qrs * power.mean(axis=1, keepdims=True))
+    envelope *= errors.detail * np.exp(errors.log_detail_sd * normal(1, 1))
+    smoothing = ndimage.gaussian_filter1d(np.eye(len(SAMPLE_MS), dtype=np.float32), errors.detail_samples)
+    smoothing /= np.linalg.norm(smoothing, axis=1, keepdims=True)
+    return sampled + envelope * (smoothing @ normal(*sampled.shape[1:])) * flatter / np.linalg.norm(flatter)
+
+
+def sampled_qrs(signals: Array, step_ms: float, later_ms: Array | float = 0.0, slower: Array | float = 1.0) -> Array:
+    """Align and scale beats × times × channels, so that neither a faint onset nor the gain matters."""
+    times = signals.shape[1]
+    signals = ndimage.gaussian_filter1d(np.eye(times, dtype=np.float32), 2 / step_ms, axis=0, mode="nearest") @ signals
+    size = np.linalg.norm(signals, axis=2)
+    above = size / size.max(axis=1, keepdims=True) - FOOT_SHARE
+    each, foot = np.arange(len(size)), np.maximum((above > 0).argmax(axis=1), 1)
+    foot = foot - np.clip(above[each, foot] / (above[each, foot] - above[each, foot - 1] + 1e-9), 0, 1)
+    places = np.clip((foot + later_ms / step_ms)[:, None] + slower * SAMPLE_MS / step_ms, 0, times - 1.001)
+    early, late_share = places.astype(int), (places % 1).astype(np.float32)[..., None]
+    sampled = signals[each[:, None], early] * (1 - late_share) + signals[each[:, None], early + 1] * late_share
+    return sampled / np.sqrt(np.mean(sampled**2, axis=(1, 2), keepdims=True))
