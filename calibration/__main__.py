@@ -69,6 +69,8 @@ def derive_map_rules(samples, work):
     each(partial(hearts.Sample.prepare, surveyed=True), one_of_each_geometry(samples))
     judged = list(zip(each(rules.evidence_of, samples), samples))
     listed = [{"subject": own.subject.subject, "scarred": own.scarred} | vars(evidence) for evidence, own in judged]
+    most = max(evidence.clean_gain for evidence, own in judged if not own.scarred)
+    store(decisive_gain=round(rules.GAIN_FACTOR * most, 1))
     (work / "evidence.json").write_text(json.dumps(listed))
     return {
         kind: rules.fitted_rule(*zip(*((evidence, own.scarred) for evidence, own in judged if evidence.kind == kind)))

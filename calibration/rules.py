@@ -11,8 +11,8 @@ from tepi.eikonal.explanation import explain
 from tepi.eikonal.search import Search
 from tepi.parallel.backend import Backend
 
-# Few maps are known, and the next scar-free heart may lie beyond any of them, so this many log odds are added.
-MARGIN = 0.3
+# Few maps are known, and the next may lie beyond any of them. So log odds get this margin, and a gain this factor.
+MARGIN, GAIN_FACTOR = 0.3, 1.25
 MISSED_SHARE = 0.08
 """Of the scarred hearts, thin and small scars included, that may be called `none`."""
 
@@ -23,7 +23,10 @@ def evidence_of(sample):
         search = Search([case.problem], SETTINGS.ensemble, Backend())
         return explain(search, [case], SETTINGS.ensemble.least_model_error), case.recorded.beat
 
-    key = sample.subject.signals, CONSTANTS.model_dump(exclude={"rules", "spread", "healthy_ecg", "paced_penalty"})
+    key = (
+        sample.subject.signals,
+        CONSTANTS.model_dump(exclude={"rules", "spread", "healthy_ecg", "paced_penalty", "decisive_gain"}),
+    )
     return sample.kept("explanation", key, explained)[0].evidence
 
 
@@ -39,11 +42,16 @@ def fitted_rule(evidence, scarred, false_share=0.0, rules_out=True):
     log_odds, specific = terms @ line, np.array([own.specific for own in evidence])
     scar_free = np.where(specific, log_odds, log_odds.min())[~scarred]
     found_above = np.quantile(scar_free, 1 - false_share) + (0 if false_share else MARGIN)
-    none_below = min(np.quantile(log_odds[scarred], MISSED_SHARE), 0) if rules_out else -np.inf
+    if not false_share:
+        # Where the two classes leave a gap, its middle is safer, and finds as many.
+        nearest_scarred = log_odds[scarred & (log_odds > found_above)].min()
+        found_above = max(found_above, (scar_free.max() + nearest_scarred) / 2)
+    none_below = min(np.quantile(log_odds[scarred], MISSED_SHARE), 0) - MARGIN if rules_out else -np.inf
     found, none = specific & (log_odds > found_above), log_odds < none_below
     return dict(zip(("log_odds_at_zero", "per_survey", "per_gain"), line.tolist())) | {
         "found_above": round(float(found_above), 2),
         "none_below": round(float(none_below), 2) if rules_out else None,
+        # The counts leave out what a decisive gain finds.
         "set_on": {
             name: {"all": int(own.sum()), "found": int(found[own].sum()), "none": int(none[own].sum())}
             for name, own in (("scarred", scarred), ("scar_free", ~scarred))

@@ -206,7 +206,10 @@ class Verdicts(Group):
     least_electrogram_fit: Judged = 0.75
     most_doubt: Judged = 12.0
     """Beyond these three, nothing is said of scar."""
-    fewest_leads_to_rule_out: Judged = 12
+    fewest_leads_to_rule_out: Judged = 40
+    """A large scar can lie unseen between fewer electrodes."""
+    share_in_a_block: Judged = 0.25
+    """Of a scar, in the septum and the RV, above which it says nothing in a right bundle branch block."""
 
 
 class Spread(Group):
@@ -248,6 +251,8 @@ class Constants(Group):
     steepness: Steepness
     healthy_ecg: Annotated[dict[str, Any], FITTED]
     rules: Annotated[dict[str, Rule], FITTED]
+    decisive_gain: Fitted
+    """A clean gain that no scar-free heart came near, and which finds a scar without the survey."""
     paced_penalty: Fitted
     """Few leads let a paced beat, which may start anywhere, outdo a true block by this much in log evidence."""
     training: Training = Training()

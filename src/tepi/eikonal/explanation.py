@@ -12,7 +12,7 @@ from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
 from tepi.eikonal.search import Peak, Search, ranked
 from tepi.eikonal.survey import Kind, Survey, families, pooled
-from tepi.eikonal.verdict import Evidence, discount, doubt_of
+from tepi.eikonal.verdict import Evidence, assumption_doubt, discount, doubt_of, mimics_a_block
 
 SCAR_FREE_PEAKS, SCARRED_PEAKS, FAMILIES = 2, 5, 5
 
@@ -60,7 +60,10 @@ def explain(search: Search, cases: list[Case], least_error: float) -> Explanatio
         kind, survey = judged_by(best)
         divisor = np.mean([discount(doubt_at(best), case.problem, case.recorded.lead_field.assumed) for case in cases])
         gain = float((clear.cost - fitted[0].cost) / divisor)
-        evidence = Evidence(kind, survey.log_odds if survey else 0, gain / len(cases), not survey or survey.specific)
+        log_odds, specific = (survey.log_odds, survey.specific) if survey else (0, True)
+        log_odds /= max(assumption_doubt(case.problem, case.recorded.lead_field.assumed) for case in cases)
+        confounded = any(mimics_a_block(fit, case.problem) for fit, case in zip(fitted[0].fits, cases))
+        evidence = Evidence(kind, log_odds, gain / len(cases), specific, doubt_at(best), confounded and not survey)
         scar_free, scarred = (
             _tempered(ranked(peaks, 0)[:SCAR_FREE_PEAKS], divisor),
             _tempered(fitted[:SCARRED_PEAKS], divisor),

@@ -101,6 +101,8 @@ def _verdict(
         return "undetermined", "the model does not explain the recording"
     if evidence.kind == "few leads":
         return "undetermined", FEW_LEADS
+    if evidence.confounded and evidence.gain > 0:
+        return "undetermined", "a scar in the septum or the RV cannot be told from the right bundle branch block"
     if rule.found_above is not None and evidence.log_odds > rule.found_above:
         if not evidence.specific:
             return "undetermined", "the QRS is unlike a healthy one, but not in the way that a scar makes it"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tepi.anatomy.ventricles import LV_FREE_WALL
 from tepi.eikonal.constants import CONSTANTS, Rule
 from tepi.eikonal.prior import Prior
 from tepi.eikonal.problem import Problem
@@ -24,6 +25,9 @@ class Evidence:
     """The discounted log Bayes factor of the best fit with a scar over the best without."""
     specific: bool = True
     """False if another disease would explain the recording as well as a scar does."""
+    doubt: float = 1.0
+    confounded: bool = False
+    """Whether the fitted scar lies where the rhythm's own delay does."""
 
     @property
     def rule(self) -> Rule:
@@ -38,7 +42,19 @@ class Evidence:
     def log_odds(self) -> float:
         if self.kind == "known":
             return float(np.copysign(np.inf, self.survey))
-        return float(np.dot(self.terms, [self.rule.log_odds_at_zero, self.rule.per_survey, self.rule.per_gain]))
+        rule = self.rule
+        log_odds = float(np.dot(self.terms, [rule.log_odds_at_zero, rule.per_survey, rule.per_gain]))
+        if self.confounded:
+            return min(log_odds, 0)
+        if rule.found_above is not None and self.clean_gain > CONSTANTS.decisive_gain:
+            # A survey allows for large errors, and so misses what a fit with small ones shows plainly.
+            return max(log_odds, rule.found_above + np.log(self.clean_gain / CONSTANTS.decisive_gain))
+        return log_odds
+
+    @property
+    def clean_gain(self) -> float:
+        """This is large only where a scar explains the recording with little error or strain."""
+        return self.gain / self.doubt**2
 
 
 def doubt_of(fit: Fit, prior: Prior, least_error: float) -> float:
@@ -52,11 +68,25 @@ def doubt_of(fit: Fit, prior: Prior, least_error: float) -> float:
     return float((fit.model_error / least_error) ** 2 * max(standardised @ standardised / determined, 1))
 
 
+def mimics_a_block(fit: Fit, problem: Problem) -> bool:
+    """In a right block, how the wave crosses the septum and enters the RV is unknown, and a scar there can shape it."""
+    grid = problem.prior.heart.grid
+    scar_ml = np.zeros(len(grid.volume_ml))
+    for effect in problem.model.scar_effects(fit.parameters):
+        scar_ml[effect.nodes] += grid.volume_ml[effect.nodes] * (effect.inside_mm[0] > 0)
+    on_the_way = scar_ml[grid.wall.region != LV_FREE_WALL].sum() > CONSTANTS.verdicts.share_in_a_block * scar_ml.sum()
+    return fit.parameters.hypothesis.rhythm == "rbbb" and bool(on_the_way)
+
+
 def discount(doubt: float, problem: Problem, body_assumed: bool) -> float:
     """Return what differences of log evidence are divided by."""
     timing, constants = problem.prior.timing, CONSTANTS.verdicts
     width = max((timing.qrs_end_ms - timing.qrs_onset_ms) / constants.usual_qrs_ms, 1)
-    wall = constants.assumed_wall_doubt if problem.prior.heart.wall_assumed else 1
-    body = constants.assumed_body_doubt if body_assumed else 1
     # A worse model both inflates every difference and leaves more for a needless scar to explain.
-    return doubt**2 * width * wall * body * (1 + problem.electrograms / constants.independent_electrograms)
+    shared = 1 + problem.electrograms / constants.independent_electrograms
+    return doubt**2 * width * shared * assumption_doubt(problem, body_assumed)
+
+
+def assumption_doubt(problem: Problem, body_assumed: bool) -> float:
+    wall = CONSTANTS.verdicts.assumed_wall_doubt if problem.prior.heart.wall_assumed else 1
+    return wall * (CONSTANTS.verdicts.assumed_body_doubt if body_assumed else 1)
