@@ -12,6 +12,7 @@ from tepi.arrays import Array, correlation
 from tepi.eikonal.constants import CONSTANTS, described
 from tepi.eikonal.discrepancy import BASAL_HEIGHTS
 from tepi.eikonal.posterior import EikonalPosterior
+from tepi.eikonal.verdict import Evidence
 from tepi.posterior import Findings, ScarStatus
 from tepi.setting_groups import FindingSettings
 from tepi.signals.beat import Beat
@@ -96,6 +97,10 @@ def _verdict(
     if beat.known_scar:
         return "found" if beat.known_scar.scar.any() else "none", ""
     least_fit = limits.least_electrogram_fit if beat.on_heart.any() else limits.least_body_fit
+    # The steepness of electrograms speaks for itself, however the rest of their shape is fitted.
+    by_steepness = Evidence(evidence.kind, evidence.survey).log_odds > (rule.found_above or np.inf)
+    if evidence.kind == "electrograms" and by_steepness and evidence.log_odds > (rule.found_above or 0) and sizeable:
+        return "found", ""
     # An ECG's evidence comes from the population, and not from the fit.
     if not fit >= least_fit or (fitted.doubt > limits.most_doubt and evidence.kind != "ecg"):
         return "undetermined", "the model does not explain the recording"

@@ -110,6 +110,8 @@ def simulate_ecg_scars(model: EikonalModel) -> EcgScars:
     infarcts = draw_infarcts(model.heart, model.wall, constants.scars, rng)
     # A lower plateau would shift the ST segment, which an old infarct does not.
     infarcts.values[:, scar.WEAKNESS] = 0
+    # A standard ECG has no leads on the right, and so cannot show a scar's reach into the RV.
+    infarcts.values[:, scar.RV_SPARING] = model.heart.frame.length_mm
     signals_mv = []
     for normal in rng.normal(0, constants.heart_spread, (constants.hearts // 2, len(gaussian.sd))):
         for sign in (-1, 1):
