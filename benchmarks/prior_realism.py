@@ -36,7 +36,7 @@ def main(sheet, answers, work):
         drawn.append(qrs(model.signals_mv(wave, QRS_SAMPLES)[:, beat.leads[columns]], QRS_STEP_MS))
     is_real = np.arange(len(real) + DRAWS) < len(real)
     scores = cross_val_score(
-        LogisticRegression(C=0.1, max_iter=2000), np.array(real + drawn), is_real, scoring="roc_auc"
+        LogisticRegression(max_iter=2000), np.array(real + drawn), is_real, scoring="roc_auc"
     )
     print(f"AUC {scores.mean():.3f}, for the QRS of {len(real)} real beats and {DRAWS} draws")
 
