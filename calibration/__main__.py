@@ -49,8 +49,7 @@ def derive_model(simulated, ecgs):
         fits = each(prior.fitted, maps + electrograms + real)
         store(prior=each(prior.updated_prior, [fits], [weights], [start])[0])
     on_body = fits[: len(maps)] + fits[-len(maps) // 3 :]
-    by_kind = {"body": on_body, "electrograms": fits[len(maps) : len(maps) + len(electrograms)]}
-    store(errors=dict(zip(by_kind, each(prior.updated_errors, by_kind, by_kind.values()))))
+    store(errors={"body": each(prior.updated_errors, [on_body])[0]})
     store(steepness=steepness.fitted_steepness([sample for sample in simulated if not sample.subject.torso]))
 
 

@@ -30,10 +30,7 @@ TRUE_TIMES, TRUE_TIME_SD_MS = 1000, 3.0
 # The beats come from one simulator, and so count as one beat against this spread about the starting shape.
 LOG_ERROR_SD = 0.1
 # These scale the error as α² does, and are set so that α keeps its meaning.
-SIZES = {
-    "body": ("in_qrs", "throughout_qrs", "after_qrs", "floor", "leak"),
-    "electrograms": ("detail", "leak", "mistiming"),
-}
+SIZES = "in_qrs", "throughout_qrs", "after_qrs", "floor", "leak"
 
 
 @dataclass(frozen=True)
@@ -110,14 +107,14 @@ def updated_prior(fits, weights, start):
     return new
 
 
-def updated_errors(kind, fits):
-    """Return the shape of the error under which draws of the residuals are most probable."""
-    present, least_error = getattr(CONSTANTS.errors, kind), SETTINGS.ensemble.least_model_error
-    names = list(ERRORS[kind])
-    at_start = np.log([ERRORS[kind][name] for name in names])
+def updated_errors(fits):
+    """Return the shape of the error on the body under which draws of the residuals are most probable."""
+    present, least_error = CONSTANTS.errors.body, SETTINGS.ensemble.least_model_error
+    names = list(ERRORS["body"])
+    at_start = np.log([ERRORS["body"][name] for name in names])
 
     def judged(logs):
-        shape = CONSTANTS.errors.model_copy(update={kind: present.model_copy(update=dict(zip(names, np.exp(logs))))})
+        shape = CONSTANTS.errors.model_copy(update={"body": present.model_copy(update=dict(zip(names, np.exp(logs))))})
         found = []
         for fit in fits:
             # The floor of α must play no part in its shape.
@@ -130,5 +127,5 @@ def updated_errors(kind, fits):
 
     now = np.log([getattr(present, name) for name in names])
     best = minimize(cost, now, method="L-BFGS-B", options={"eps": 0.01, "maxfun": 12 * len(names)}).x
-    best += np.isin(names, SIZES[kind]) * 2 * np.log(np.median(judged(best)[1]) / np.median(judged(now)[1]))
+    best += np.isin(names, SIZES) * 2 * np.log(np.median(judged(best)[1]) / np.median(judged(now)[1]))
     return present.model_dump() | {name: float(f"{value:.3g}") for name, value in zip(names, np.exp(best))}

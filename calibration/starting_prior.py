@@ -58,7 +58,6 @@ ERRORS = {
         even=0.05,
         leak=0.05,
     ),
-    "electrograms": dict(mistiming=0.2, leak=6, detail=1.4, brief=0.1, after_qrs=0.5, floor=4e-4, timing_ms=20),
 }
 
 

@@ -114,18 +114,20 @@ class BodyErrors(Group):
 
 
 class ElectrogramErrors(Group):
-    mistiming: Fitted
-    leak: Fitted
-    detail: Fitted
-    brief: Fitted
-    after_qrs: Fitted
-    floor: Fitted
-    timing_ms: Fitted
+    """Fitted to residuals, these grew until the fit let go of the signals, and activation was worse."""
+
+    mistiming: Judged = 0.2
+    leak: Judged = 6.0
+    detail: Judged = 1.4
+    brief: Judged = 0.1
+    after_qrs: Judged = 0.5
+    floor: Judged = 4e-4
+    timing_ms: Judged = 20.0
 
 
 class Errors(Group):
     body: BodyErrors
-    electrograms: ElectrogramErrors
+    electrograms: ElectrogramErrors = ElectrogramErrors()
     body_spread: Judged = 0.35
     electrogram_spread: Judged = 1.0
     """How far log α² differs between channels."""
