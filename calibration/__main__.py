@@ -44,12 +44,10 @@ def derive_model(simulated, ecgs):
     real = [sample for sample in ecgs if sample.scarred is False]
     weights = np.repeat([1, ELECTROGRAM_WEIGHT, REAL_WEIGHT], [len(maps), len(electrograms), len(real)])
     start = starting_prior.starting_prior(maps[0].recorded().model.coarse)
-    store(prior=start, errors=starting_prior.ERRORS)
+    store(prior=start)
     for _ in range(PRIOR_ROUNDS):
         fits = each(prior.fitted, maps + electrograms + real)
         store(prior=each(prior.updated_prior, [fits], [weights], [start])[0])
-    on_body = fits[: len(maps)] + fits[-len(maps) // 3 :]
-    store(errors={"body": each(prior.updated_errors, [on_body])[0]})
     store(steepness=steepness.fitted_steepness([sample for sample in simulated if not sample.subject.torso]))
 
 

@@ -1,36 +1,27 @@
-"""Fit the prior and the model's error to healthy beats, by empirical Bayes.
+"""Fit the prior to healthy beats, by empirical Bayes.
 
 Each beat is fitted under the present constants. They then move towards where those beats would have been most
 probable, with every fit taken as linear about its peak.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
-from scipy.optimize import minimize
 
-from calibration.hearts import SETTINGS, coarse_problem
-from calibration.starting_prior import ERRORS, NAMED
+from calibration.hearts import coarse_problem
+from calibration.starting_prior import NAMED
 from tepi.eikonal import proposals
 from tepi.eikonal.constants import CONSTANTS
-from tepi.eikonal.likelihood import Likelihood
 from tepi.eikonal.problem import LocalTimes
 from tepi.eikonal.rhythms import settle
 from tepi.eikonal.screening import best_by_qrs
 from tepi.forward.shape_functions import moving_least_squares
-from tepi.signals.beat import Beat
 
 # The starting prior weighs as much as this many beats that each settle a value.
 STARTING_BEATS = 10.0
 # The shape of the action potential and of its sources would drift far from any cell's, to mimic the model's error.
 FITTED_BLOCKS = "slowness", "fast_layer", "reach", "along", "across", "stimulus", "onset", "recovery", "coupling"
-RESIDUAL_DRAWS = 3
 TRUE_TIMES, TRUE_TIME_SD_MS = 1000, 3.0
-# The beats come from one simulator, and so count as one beat against this spread about the starting shape.
-LOG_ERROR_SD = 0.1
-# These scale the error as α² does, and are set so that α keeps its meaning.
-SIZES = "in_qrs", "throughout_qrs", "after_qrs", "floor", "leak"
 
 
 @dataclass(frozen=True)
@@ -40,18 +31,13 @@ class Fitted:
     standardised: np.ndarray
     variance: np.ndarray
     """Both are NaN for a value that the beat lacks."""
-    beat: Beat
-    """With the fitted signals, since an error that was shaped by the recording itself would seem too probable."""
-    channels: list
-    missed: np.ndarray
-    """Draws × samples × channels."""
 
 
 def fitted(sample):
     recorded = sample.recorded()
     problem, beat, body = coarse_problem(recorded), recorded.beat, recorded.model.leads.body
     if sample.truth:
-        # With activation pinned to the truth's, what the signals miss is the model's error.
+        # With activation pinned to the truth's, the fit cannot bend it to mimic the model's error.
         truth = np.load(sample.truth)
         alive = np.flatnonzero(np.isfinite(truth["activation_ms"]))[:TRUE_TIMES]
         operator = moving_least_squares(problem.model.nodes_mm, truth["points"][alive]).astype(np.float32)
@@ -65,24 +51,7 @@ def fitted(sample):
             range(slices[name].start, slices[name].start + len(normal.sd)) if name in slices else [-1] * len(normal.sd)
         )
     present = np.where(np.array(own) >= 0, 1, np.nan)
-    likelihood = problem.likelihood
-    steps = fit.root @ np.random.default_rng(0).normal(size=(len(fit.root), RESIDUAL_DRAWS))
-    rotated = (problem.jacobian(trial)[: likelihood.recorded.size] @ steps).reshape(
-        len(likelihood.rotation), -1, RESIDUAL_DRAWS
-    )
-    modelled = (
-        trial.sampled @ problem.model.mixing(fit.parameters.values) + np.linalg.solve(likelihood.rotation, rotated).T
-    )
-    by_channel = problem.model.signals_mv(trial.wave, problem.samples)
-    by_lead = by_channel @ linalg.pinv(np.hstack([kind.weights for kind in problem.channels]))
-    beat = replace(beat, signals_mv=by_lead)
-    return Fitted(
-        trial.standardised[own] * present,
-        np.sum(fit.root[own] ** 2, axis=1) * present,
-        beat,
-        problem.channels,
-        likelihood.recorded - modelled,
-    )
+    return Fitted(trial.standardised[own] * present, np.sum(fit.root[own] ** 2, axis=1) * present)
 
 
 def updated_prior(fits, weights, start):
@@ -105,27 +74,3 @@ def updated_prior(fits, weights, start):
         new[name]["mean"].append(float(f"{own_mean:.4g}"))
         new[name]["sd"].append(float(f"{own_sd:.3g}"))
     return new
-
-
-def updated_errors(fits):
-    """Return the shape of the error on the body under which draws of the residuals are most probable."""
-    present, least_error = CONSTANTS.errors.body, SETTINGS.ensemble.least_model_error
-    names = list(ERRORS["body"])
-    at_start = np.log([ERRORS["body"][name] for name in names])
-
-    def judged(logs):
-        shape = CONSTANTS.errors.model_copy(update={"body": present.model_copy(update=dict(zip(names, np.exp(logs))))})
-        found = []
-        for fit in fits:
-            # The floor of α must play no part in its shape.
-            likelihood = Likelihood(fit.beat, fit.channels, least_error / 4, shape)
-            found += [likelihood.judge(likelihood.residual(likelihood.recorded - own))[::2] for own in fit.missed]
-        return np.array(found).T
-
-    def cost(logs):
-        return (judged(logs)[0].mean() + np.sum(((logs - at_start) / LOG_ERROR_SD) ** 2) / 2) / 10
-
-    now = np.log([getattr(present, name) for name in names])
-    best = minimize(cost, now, method="L-BFGS-B", options={"eps": 0.01, "maxfun": 12 * len(names)}).x
-    best += np.isin(names, SIZES) * 2 * np.log(np.median(judged(best)[1]) / np.median(judged(now)[1]))
-    return present.model_dump() | {name: float(f"{value:.3g}") for name, value in zip(names, np.exp(best))}

@@ -21,10 +21,11 @@ def evidence_of(sample):
     def explained():
         case = prepare_case(sample.recorded(surveyed=True), SETTINGS, Backend())
         search = Search([case.problem], SETTINGS.ensemble, Backend())
-        return explain(search, [case], SETTINGS.ensemble.least_model_error), case.recorded.beat
+        return explain(search, [case]), case.recorded.beat
 
     key = (
         sample.subject.signals,
+        SETTINGS.ensemble,
         CONSTANTS.model_dump(exclude={"rules", "spread", "healthy_ecg", "paced_penalty", "decisive_gain"}),
     )
     return sample.kept("explanation", key, explained)[0].evidence

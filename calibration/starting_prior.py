@@ -46,19 +46,6 @@ FIELD_SDS = {
     "amplitude": 0.008,
     "strength": 0.05,
 }
-ERRORS = {
-    "body": dict(
-        in_qrs=0.05,
-        throughout_qrs=0.025,
-        after_qrs=0.025,
-        floor=2.5e-4,
-        brief=1,
-        lasting=1,
-        flatter=0.5,
-        even=0.05,
-        leak=0.05,
-    ),
-}
 
 
 def starting_prior(wall):

@@ -96,7 +96,8 @@ def test_real_infarcts_outrank_real_healthy_ecgs_and_no_ecg_rules_scar_out(refer
     shared, results = pipeline.model(settings, anatomy, transfer), []
     for subject in subjects:
         given = anatomy, transfer, pipeline.signals(subject, settings, anatomy, transfer)
-        posterior = pipeline.estimate(settings, *given, Backend(), shared)
+        stages = dict(zip(("anatomy", "transfer", "signals"), given), model=shared)
+        [posterior] = pipeline.estimate_together(settings, [stages], Backend())
         results.append(pipeline.findings(subject, settings, *given, posterior, {}))
 
     probability = np.array([result["any_scar_probability"] for result in results])

@@ -85,14 +85,8 @@ def model(settings: Settings, anatomy: Anatomy, transfer: Transfer) -> Any:
     return estimator_for(settings).build_model(anatomy.heart, transfer.lead_field, placed.torso, placed.lungs, settings)
 
 
-def estimate(
-    settings: Settings, anatomy: Anatomy, transfer: Transfer, signals: Beat, backend: Backend, model: Any = None
-) -> Posterior:
-    return estimator_for(settings).fit(anatomy.heart, transfer.lead_field, signals, model, settings, backend)
-
-
 def estimate_together(settings: Settings, stages: list[dict[str, Any]], backend: Backend) -> list[Posterior]:
-    """Estimate the beats of a fit_group. For each, `stages` holds what `estimate` takes from the stages before it."""
+    """Estimate one beat, or those of a fit_group. For each, `stages` holds what the earlier stages gave."""
     recordings = [
         Recorded(own["anatomy"].heart, own["transfer"].lead_field, own["signals"], own.get("model")) for own in stages
     ]

@@ -98,19 +98,19 @@ class Scars(Group):
 
 
 class BodyErrors(Group):
-    """The power of the model's error on the body, as shares of the signal's at that time or of its peak."""
+    """The power of the model's error on the body, as shares of the signal's at that time or of its peak.
 
-    in_qrs: Fitted
-    throughout_qrs: Fitted
-    after_qrs: Fitted
-    floor: Fitted
-    brief: Fitted
-    lasting: Fitted
-    """Of errors that last half a sample and four, against those of one and a half."""
-    flatter: Fitted
-    even: Fitted
+    Fitted to healthy beats' residuals, these grew until they hid scars.
+    """
+
+    in_qrs: Judged = 0.05
+    throughout_qrs: Judged = 0.025
+    after_qrs: Judged = 0.025
+    floor: Judged = 2.5e-4
+    flatter: Judged = 0.5
+    even: Judged = 0.05
     """What reaches weak channels beyond their share of the field."""
-    leak: Fitted
+    leak: Judged = 0.05
 
 
 class ElectrogramErrors(Group):
@@ -126,7 +126,7 @@ class ElectrogramErrors(Group):
 
 
 class Errors(Group):
-    body: BodyErrors
+    body: BodyErrors = BodyErrors()
     electrograms: ElectrogramErrors = ElectrogramErrors()
     body_spread: Judged = 0.35
     electrogram_spread: Judged = 1.0
@@ -202,8 +202,11 @@ class Verdicts(Group):
     assumed_wall_doubt: Judged = 3.0
     assumed_body_doubt: Judged = 2.0
     """Geometry that was assumed holds errors that the misfit no longer shows."""
-    half_trusted_gain: Judged = 25.0
-    """At this gain the fitted scars make half of the draws, and the survey's the other half."""
+    usual_error: Judged = 0.08
+    """The α of a good fit to a reaction-diffusion heart. Doubt begins above it."""
+    most_fitted_share: Judged = 0.5
+    half_trusted_gain: Judged = 10.0
+    """The fitted scars make at most that share of the draws, and half of it at this gain. The rest are the survey's."""
     least_body_fit: Judged = 0.9
     least_electrogram_fit: Judged = 0.75
     most_doubt: Judged = 12.0
@@ -249,7 +252,6 @@ class Rule(Group):
 class Constants(Group):
     prior: Annotated[dict[str, Normal], FITTED]
     """calibration/starting_prior.py says what each value means."""
-    errors: Errors
     steepness: Steepness
     healthy_ecg: Annotated[dict[str, Any], FITTED]
     rules: Annotated[dict[str, Rule], FITTED]
@@ -257,6 +259,7 @@ class Constants(Group):
     """A clean gain that no scar-free heart came near, and which finds a scar without the survey."""
     paced_penalty: Fitted
     """Few leads let a paced beat, which may start anywhere, outdo a true block by this much in log evidence."""
+    errors: Errors = Errors()
     training: Training = Training()
     population: Population = Population()
     search: Searching = Searching()

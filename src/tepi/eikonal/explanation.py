@@ -29,12 +29,11 @@ class Part:
 class Explanation:
     parts: list[Part]
     evidence: Evidence
-    doubt: float
 
 
-def explain(search: Search, cases: list[Case], least_error: float) -> Explanation:
+def explain(search: Search, cases: list[Case]) -> Explanation:
     def doubt_at(peak: Peak) -> float:
-        return float(np.mean([doubt_of(fit, case.problem.prior, least_error) for fit, case in zip(peak.fits, cases)]))
+        return float(np.mean([doubt_of(fit, case.problem.prior) for fit, case in zip(peak.fits, cases)]))
 
     def judged_by(peak: Peak) -> tuple[Kind, Survey | None]:
         kinds = [case.kind(fit.parameters.hypothesis.rhythm) for case, fit in zip(cases, peak.fits)]
@@ -51,30 +50,34 @@ def explain(search: Search, cases: list[Case], least_error: float) -> Explanatio
         # Nine electrodes let the model fit nearly any ECG without a scar, so a search would say little.
         best = search.joined([case.rhythms[0] for case in cases])
         if survey is None:
-            return Explanation([Part(best, 1)], Evidence(kind, 1 if best.scar_count else -1), doubt_at(best))
-        evidence = Evidence(kind, survey.log_odds, specific=survey.specific)
+            return Explanation(
+                [Part(best, 1)], Evidence(kind, np.inf if best.scar_count else -np.inf, doubt=doubt_at(best))
+            )
+        evidence = Evidence(kind, survey.log_odds, specific=survey.specific, doubt=doubt_at(best))
         scar_free, scarred = [Part(best, 1)], _around(search, best, grouped(survey))
     else:
         peaks = search.with_and_without_scar([case.rhythms for case in cases], grouped(survey))
         best, clear, fitted = peaks[0], ranked(peaks, 0)[0], [peak for peak in peaks if peak.scar_count]
         kind, survey = judged_by(best)
-        divisor = np.mean([discount(doubt_at(best), case.problem, case.recorded.lead_field.assumed) for case in cases])
+        doubt = doubt_at(best)
+        divisor = np.mean([discount(doubt, case.problem, case.recorded.lead_field.assumed) for case in cases])
         gain = float((clear.cost - fitted[0].cost) / divisor)
         log_odds, specific = (survey.log_odds, survey.specific) if survey else (0, True)
         log_odds /= max(assumption_doubt(case.problem, case.recorded.lead_field.assumed) for case in cases)
         confounded = any(mimics_a_block(fit, case.problem) for fit, case in zip(fitted[0].fits, cases))
-        evidence = Evidence(kind, log_odds, gain / len(cases), specific, doubt_at(best), confounded and not survey)
+        evidence = Evidence(kind, log_odds, gain / len(cases), specific, doubt, confounded and not survey)
         scar_free, scarred = (
             _tempered(ranked(peaks, 0)[:SCAR_FREE_PEAKS], divisor),
             _tempered(fitted[:SCARRED_PEAKS], divisor),
         )
         if survey:
             # A fitted scar that gains little is mostly standing in for the model's error.
-            trust = max(gain, 0) / (max(gain, 0) + CONSTANTS.verdicts.half_trusted_gain)
+            limits = CONSTANTS.verdicts
+            trust = limits.most_fitted_share * max(gain, 0) / (max(gain, 0) + limits.half_trusted_gain)
             unscarred = Peak([replace(fit, parameters=proposals.without_scar(fit.parameters)) for fit in best.fits])
             scarred = _scaled(scarred, trust) + _scaled(_around(search, unscarred, grouped(survey)), 1 - trust)
     probability = expit(evidence.log_odds)
-    return Explanation(_scaled(scar_free, 1 - probability) + _scaled(scarred, probability), evidence, doubt_at(best))
+    return Explanation(_scaled(scar_free, 1 - probability) + _scaled(scarred, probability), evidence)
 
 
 def _around(search: Search, scar_free: Peak, groups: list[Infarcts]) -> list[Part]:

@@ -39,7 +39,7 @@ def personalise(recordings: list[Recorded], settings: EikonalSettings, backend: 
     with threadpool_limits(1):
         cases = [prepare_case(recorded, settings, backend) for recorded in recordings]
         search = Search([case.problem for case in cases], settings.ensemble, backend)
-        explanation = explain(search, cases, settings.ensemble.least_model_error)
+        explanation = explain(search, cases)
         return posteriors_from(explanation, [case.recorded for case in cases], settings, backend)
 
 
@@ -80,7 +80,7 @@ def _posterior(
         draws = slipped(heart, problem.local, draws, rng)
     span_ms = np.ptp(np.quantile(draws.activation_ms[~draws.scar], [0.01, 0.99]))
     least_sd_ms = constants.discrepancy_share * span_ms
-    least_sd_ms *= min(explanation.doubt * _scarcity(lead_field, beat), constants.most_widening)
+    least_sd_ms *= min(explanation.evidence.doubt * _scarcity(lead_field, beat), constants.most_widening)
     missed_ms = activation_discrepancy_ms(heart, problem.local, draws.electrode_activation_ms, least_sd_ms, rng)
     draws = dataclasses.replace(draws, activation_ms=draws.activation_ms + missed_ms)
 
@@ -114,7 +114,6 @@ def _posterior(
             draws=draws,
             evidence=explanation.evidence,
             model_error=best.model_error,
-            doubt=explanation.doubt,
             misplacement=misplacement(shared.leads, weights @ [fit.parameters.values["geometry"] for fit in fits]),
             rhythm_probability={name: float(weights @ np.equal(rhythms, name)) for name in problem.prior.rhythms},
         ),

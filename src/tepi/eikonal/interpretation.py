@@ -79,7 +79,7 @@ def interpret_draws(
             "rhythm_probability": max(rhythms.values()),
             "origin_radius_mm": np.hypot(radius_mm, CONSTANTS.spread.least_origin_radius_mm),
             "model_error": fitted.model_error,
-            "doubt": fitted.doubt,
+            "doubt": fitted.evidence.doubt,
             "heart_shift_mm": fitted.misplacement[0],
             "heart_turn_deg": fitted.misplacement[1],
             "constants": json.dumps(described(CONSTANTS), separators=(",", ":")),
@@ -102,7 +102,7 @@ def _verdict(
     if evidence.kind == "electrograms" and by_steepness and evidence.log_odds > (rule.found_above or 0) and sizeable:
         return "found", ""
     # An ECG's evidence comes from the population, and not from the fit.
-    if not fit >= least_fit or (fitted.doubt > limits.most_doubt and evidence.kind != "ecg"):
+    if not fit >= least_fit or (evidence.doubt > limits.most_doubt and evidence.kind != "ecg"):
         return "undetermined", "the model does not explain the recording"
     if evidence.kind == "few leads":
         return "undetermined", FEW_LEADS

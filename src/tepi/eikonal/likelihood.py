@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from tepi.arrays import Array
 from tepi.eikonal.channels import Channels
-from tepi.eikonal.constants import CONSTANTS, BodyErrors, ElectrogramErrors, Errors
+from tepi.eikonal.constants import CONSTANTS, BodyErrors, ElectrogramErrors
 from tepi.signals.beat import Beat
 
 QRS_SAMPLE_MS = 4.0
@@ -36,9 +36,8 @@ def sampler_for(beat: Beat) -> Array:
 
 
 class Likelihood:
-    def __init__(
-        self, beat: Beat, channels: list[Channels], least_error: float, shape: Errors = CONSTANTS.errors
-    ) -> None:
+    def __init__(self, beat: Beat, channels: list[Channels], least_error: float) -> None:
+        shape = CONSTANTS.errors
         self.sampler = sampler = sampler_for(beat)
         self.centres_ms = sampler @ beat.time_ms
         self._after_qrs = self.centres_ms > beat.timing.qrs_end_ms + 15
@@ -102,7 +101,7 @@ class Likelihood:
             shape.after_qrs * smoothed * (1 - self._in_qrs),
             np.full(len(power), shape.floor * power.max()),
         ]
-        alike = self._alike({0.5: shape.brief, 1.5: 1, 4: shape.lasting})
+        alike = self._alike({0.5: 1, 1.5: 1, 4: 1})
         detail = alike * sum(np.sqrt(np.outer(envelope, envelope)) for envelope in envelopes)
         # Detail reaches the weak channels more than the whole field does, and a misplaced electrode reaches all alike.
         flatter, even = np.sqrt(reach) / np.sqrt(reach).sum(), 1 / len(reach)

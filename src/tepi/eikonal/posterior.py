@@ -29,8 +29,6 @@ class Personalisation:
     draws: Draws
     evidence: Evidence
     model_error: float
-    doubt: float
-    """1 where the model explains the recording as well as it can; more where it has to strain."""
     misplacement: tuple[float, float]
     """How far the fit moved the heart in its torso, in mm, and turned it, in degrees."""
     rhythm_probability: dict[str, float]

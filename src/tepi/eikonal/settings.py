@@ -13,7 +13,7 @@ class EnsembleSettings(Group):
     """How long the best fits with and without scar are refined against each other."""
     draws: int = Field(200, ge=100, le=5000)
     """Joint posterior draws that are stored."""
-    least_model_error: float = Field(0.08, gt=0, le=1)
+    least_model_error: float = Field(0.04, gt=0, le=1)
     """Smallest error of the eikonal model that the likelihood may assume: α in docs/method.md."""
 
 

@@ -20,12 +20,13 @@ from tepi.eikonal.survey import Kind
 class Evidence:
     kind: Kind
     survey: float
-    """Its log odds. For a known scar, only the sign counts."""
+    """Its log odds. They are infinite where the scar is known."""
     gain: float = 0.0
     """The discounted log Bayes factor of the best fit with a scar over the best without."""
     specific: bool = True
     """False if another disease would explain the recording as well as a scar does."""
     doubt: float = 1.0
+    """1 where the model explains the recording as well as it can; more where it has to strain."""
     confounded: bool = False
     """Whether the fitted scar lies where the rhythm's own delay does."""
 
@@ -41,7 +42,7 @@ class Evidence:
     @property
     def log_odds(self) -> float:
         if self.kind == "known":
-            return float(np.copysign(np.inf, self.survey))
+            return self.survey
         rule = self.rule
         log_odds = float(np.dot(self.terms, [rule.log_odds_at_zero, rule.per_survey, rule.per_gain]))
         if self.confounded:
@@ -57,7 +58,7 @@ class Evidence:
         return self.gain / self.doubt**2
 
 
-def doubt_of(fit: Fit, prior: Prior, least_error: float) -> float:
+def doubt_of(fit: Fit, prior: Prior) -> float:
     """Measure how much more error there is than expected. It is about 1 for a heart that the model could have made.
 
     It is the error left in the signals, times that which was taken up by straining the prior: under the prior, the
@@ -65,7 +66,9 @@ def doubt_of(fit: Fit, prior: Prior, least_error: float) -> float:
     """
     standardised = prior.of(fit.parameters.hypothesis).standardised(fit.parameters.values)
     determined = len(standardised) - np.sum(fit.root**2)
-    return float((fit.model_error / least_error) ** 2 * max(standardised @ standardised / determined, 1))
+    return float(
+        max(fit.model_error / CONSTANTS.verdicts.usual_error, 1) ** 2 * max(standardised @ standardised / determined, 1)
+    )
 
 
 def mimics_a_block(fit: Fit, problem: Problem) -> bool:
