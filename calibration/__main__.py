@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import hearts, prior, real_ecgs, rules, starting_prior, steepness
+from calibration import filters, hearts, prior, real_ecgs, rules, starting_prior, steepness
 from tepi.eikonal.constants import FITTED_FILE
 
 PRIOR_ROUNDS = 2
@@ -66,13 +66,19 @@ def derive_map_rules(samples, work):
     each(partial(hearts.Sample.prepare, surveyed=True), one_of_each_geometry(samples))
     judged = list(zip(each(rules.evidence_of, samples), samples))
     listed = [{"subject": own.subject.subject, "scarred": own.scarred} | vars(evidence) for evidence, own in judged]
-    most = max(evidence.clean_gain for evidence, own in judged if not own.scarred)
-    store(decisive_gain=round(rules.GAIN_FACTOR * most, 1))
     (work / "evidence.json").write_text(json.dumps(listed))
     return {
         kind: rules.fitted_rule(*zip(*((evidence, own.scarred) for evidence, own in judged if evidence.kind == kind)))
         for kind in ("body", "electrograms", "fit alone")
     }
+
+
+def derive_filter_evidence(samples):
+    on_heart = [sample for sample in samples if sample.scarred is False and sample.subject.electrodes]
+    on_heart = [sample for sample in on_heart if sample.recorded().beat.on_heart.any()]
+    found = sorted(round(own, 1) for own in each(filters.most_evidence, on_heart) if own is not None)
+    print("The filter's most evidence in each scar-free heart:", *found)
+    store(filter_evidence=round(filters.FACTOR * found[-1], 1))
 
 
 def main():
@@ -81,7 +87,7 @@ def main():
     pair = {"type": Path, "nargs": 2, "metavar": ("SHEET", "ANSWERS")}
     parser.add_argument("--ecgs", **pair, required=True, help="real standard ECGs: healthy, with infarcts, with blocks")
     parser.add_argument("--maps", **pair, action="append", default=[], help="more maps or electrograms, for the rules")
-    parser.add_argument("--only", choices=("model", "rules"), help="do one half")
+    parser.add_argument("--only", choices=("model", "rules", "filters"), help="do one part")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
     work = options.work.resolve()
@@ -90,10 +96,12 @@ def main():
     ecgs = hearts.read_samples(*options.ecgs, work)
     others = [sample for paths in options.maps for sample in hearts.read_samples(*paths, work)]
     each(hearts.Sample.prepare, one_of_each_geometry(simulated + ecgs + others))
-    if options.only != "rules":
+    if options.only in (None, "model"):
         derive_model(simulated, ecgs)
-    if options.only != "model":
+    if options.only in (None, "rules"):
         store(rules=derive_ecg_rule(ecgs) | derive_map_rules(simulated + others, work))
+    if options.only in (None, "filters"):
+        derive_filter_evidence(simulated + others)
 
 
 if __name__ == "__main__":

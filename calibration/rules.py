@@ -5,30 +5,23 @@ from scipy.optimize import minimize
 from scipy.special import log_expit
 
 from calibration.hearts import SETTINGS
-from tepi.eikonal.case import prepare_case
 from tepi.eikonal.constants import CONSTANTS
-from tepi.eikonal.explanation import explain
-from tepi.eikonal.search import Search
+from tepi.eikonal.fit import explained
 from tepi.parallel.backend import Backend
 
-# Few maps are known, and the next may lie beyond any of them. So log odds get this margin, and a gain this factor.
-MARGIN, GAIN_FACTOR = 0.3, 1.25
+# Few maps are known, and the next may lie beyond any of them. So log odds get this margin.
+MARGIN = 0.3
 MISSED_SHARE = 0.08
 """Of the scarred hearts, thin and small scars included, that may be called `none`."""
 
 
 def evidence_of(sample):
-    def explained():
-        case = prepare_case(sample.recorded(surveyed=True), SETTINGS, Backend())
-        search = Search([case.problem], SETTINGS.ensemble, Backend())
-        return explain(search, [case]), case.recorded.beat
-
     key = (
         sample.subject.signals,
         SETTINGS.ensemble,
-        CONSTANTS.model_dump(exclude={"rules", "spread", "healthy_ecg", "paced_penalty", "decisive_gain"}),
+        CONSTANTS.model_dump(exclude={"rules", "spread", "healthy_ecg", "paced_penalty", "filter_evidence"}),
     )
-    return sample.kept("explanation", key, explained)[0].evidence
+    return sample.kept("evidence", key, lambda: explained([sample.recorded(True)], SETTINGS, Backend())[0].evidence)
 
 
 def fitted_rule(evidence, scarred, false_share=0.0, rules_out=True):
@@ -52,7 +45,6 @@ def fitted_rule(evidence, scarred, false_share=0.0, rules_out=True):
     return dict(zip(("log_odds_at_zero", "per_survey", "per_gain"), line.tolist())) | {
         "found_above": round(float(found_above), 2),
         "none_below": round(float(none_below), 2) if rules_out else None,
-        # The counts leave out what a decisive gain finds.
         "set_on": {
             name: {"all": int(own.sum()), "found": int(found[own].sum()), "none": int(none[own].sum())}
             for name, own in (("scarred", scarred), ("scar_free", ~scarred))

@@ -133,6 +133,19 @@ def test_a_known_scar_is_taken_as_given_and_beats_of_a_group_each_get_their_own_
             assert "scar.vtu" not in file.attrs["sheet_row"]
 
 
+def test_the_joint_estimator_redraws_the_scar_and_maps_its_viability(folder):
+    sheet = write_sheet(folder / "joint.tsv", [table(folder / "subjects.tsv")["scarred"]])
+    out = shutil.copytree(folder / "out", folder / "joint")
+    done = tepi("run", sheet, "--out", out, "--estimator", "joint", "--set", *QUICK, "joint.centres=200")
+    assert done.returncode == 0, done.stderr
+    truth = np.load(folder / "scarred.npz")
+    with h5py.File(out / "scarred/posterior.h5") as file:
+        scar, true = file["scar"][()], truth["scar"][KDTree(truth["points"]).query(file["points_mm"])[1]]
+        assert 2 * np.sum(scar & true) / (scar.sum() + true.sum()) > 0.7
+        for name in ("viability", "conductivity"):
+            assert np.median(file[name][true]) < 0.5 < 0.85 < np.median(file[name][~true]) < 1.15
+
+
 def test_the_result_records_each_constant_with_its_source(folder):
     with result(folder, "healthy") as file:
         constants = json.loads(file.attrs["constants"])

@@ -6,11 +6,8 @@ import sys
 
 import pytest
 
-from tepi.errors import InputError
 from tepi.estimators import ESTIMATORS, estimator_for
 from tepi.formats import store
-from tepi.parallel.backend import Backend
-from tepi.parallel.ranks import Communicator
 from tepi.settings import resolve_settings
 
 TOY = """
@@ -94,7 +91,7 @@ from tepi.settings import resolve_settings
 for name in ESTIMATORS:
     settings = resolve_settings({"estimator": name})
     estimator = estimator_for(settings)
-    estimator.check(settings, 2), estimator.cost(settings, 2), estimator.settings_read(settings)
+    estimator.cost(settings, 2), estimator.settings_read(settings)
 print({"numpy", "scipy", "numba"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
@@ -131,23 +128,3 @@ def test_a_full_covariance_costs_the_cube_and_is_shared_by_ranks():
     assert cost(40_000, 1).core_s / cost(20_000, 1).core_s == pytest.approx(8, rel=0.05)
     assert cost(20_000, 1).memory_mb > 4e-6 * 20_000**2
     assert cost(20_000, 8).memory_mb < 0.5 * cost(20_000, 2).memory_mb
-
-
-def check(ranks, **changes):
-    settings = resolve_settings(changes)
-    estimator_for(settings).check(settings, ranks)
-
-
-@pytest.mark.parametrize("points, ranks, enough", [(23_200, 2, 3), (30_000, 2, 4), (50_000, 4, 10)])
-def test_a_covariance_that_would_overflow_scalapack_is_refused_with_the_ranks_that_it_needs(points, ranks, enough):
-    assert 8 * points**2 / (enough - 1) > 2**31 > 8 * points**2 / enough
-    for changes in ({"estimator": "ukf"}, {"estimator": "dual", "dual": {"full_rank": True}}):
-        with pytest.raises(InputError, match=f"Give --ranks {enough} or more"):
-            check(ranks, points=points, **changes)
-        check(enough, points=points, **changes)
-        check(1, points=points, **changes)
-    check(ranks, points=points, estimator="rrsr")
-    several = Communicator()
-    several.size = ranks
-    with pytest.raises(InputError, match="2 GiB"):
-        Backend(communicator=several).covariance(points, 1.0, float)

@@ -19,6 +19,7 @@ from tepi.kalman.action_potential import find_plateaus
 from tepi.kalman.noise import lead_correlation
 from tepi.kalman.settings import ModelSettings
 from tepi.kalman.sinus import sinus_model
+from tepi.kalman.travel import arrival_ms, travel_graph
 from tepi.parallel.backend import Backend
 from tepi.phantoms import body
 from tepi.phantoms.simulate import PhantomScar, node_at, record, simulate_beat
@@ -85,11 +86,49 @@ def test_the_dual_filter_can_image_conductivity_instead(heart, sock, rng):
 
 
 @pytest.mark.slow
-def test_a_second_cycle_mends_a_wrong_starting_guess(heart, sock, paths):
+def test_a_second_cycle_or_noise_at_the_front_mends_a_wrong_starting_guess(heart, sock, paths):
     truth = simulate_beat(heart, paths, pacing_node=node_at(heart, 180, 0.6, 0.0))
-    found = filtered(heart, sock, record(heart, truth, sock.potentials), end_ms=220, filter={"cycles": 2})[1]
+    signals_mv = record(heart, truth, sock.potentials)
+    blind = dict(end_ms=220, model={"match_qrs": False})
+    plain = dict(process_variance_per_ms=1e-3, front_variance_ms=0, largest_rise_per_ms=0.1, largest_variance=0.05)
+    found = filtered(heart, sock, signals_mv, filter=plain | {"cycles": 2}, **blind)[1]
     first, second = (correlation(heart, truth, cycle) for cycle in found.filtering.cycle_activation_ms)
+    shaped = filtered(heart, sock, signals_mv, **blind)[1].filtering.cycle_activation_ms[0]
+    assert correlation(heart, truth, shaped) > first + 0.1
     assert second > first + 0.1
+
+
+@pytest.mark.slow
+def test_a_paced_beat_starts_where_the_recording_says(heart, body_field, paths):
+    node = node_at(heart, 180, 0.6, 1.0)
+    truth = simulate_beat(heart, paths, pacing_node=node)
+    found = filtered(heart, body_field, record(heart, truth, body_field.potentials), end_ms=240)[1]
+    [site_mm] = found.filtering.sites_mm
+    assert np.linalg.norm(site_mm - heart.grid.points_mm[node]) < 15
+    assert correlation(heart, truth, found.filtering.cycle_activation_ms[0]) > 0.7
+    assert correlation(heart, truth, found.prior_activation_ms) < 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scar", [None, PhantomScar(angle_deg=130)])
+def test_the_filter_outlines_a_scar_under_a_sock_and_none_in_a_healthy_heart(heart, sock, paths, scar):
+    truth, settings = simulate_beat(heart, paths, scar), resolve_settings({"estimator": "rrsr"})
+    beat, posterior = filtered(heart, sock, record(heart, truth, sock.potentials), end_ms=200)
+    found, true = estimator_for(settings).interpret(heart, sock, beat, posterior, settings), on_cloud(heart, truth.scar)
+    assert found.scar_status == ("found" if scar else "undetermined")
+    assert 2 * np.sum(found.scar & true) >= 0.5 * (found.scar.sum() + true.sum())
+
+
+def test_travel_times_follow_the_fibres_and_the_earliest_start(heart):
+    straight = replace(heart, cloud=replace(heart.cloud, fibres=np.tile([1.0, 0, 0], (len(heart.cloud.fibres), 1))))
+    settings, points_mm = ModelSettings(), heart.cloud.points_mm
+    start_ms = np.full(len(points_mm), np.inf)
+    start_ms[[0, -1]] = 0, 20
+    found_ms = arrival_ms(travel_graph(straight, settings), start_ms)
+    speeds = [settings.along_fibre_m_per_s, *[settings.across_fibre_m_per_s] * 2]
+    direct_ms = np.min([start_ms[s] + np.linalg.norm((points_mm - points_mm[s]) / speeds, axis=1) for s in (0, -1)], 0)
+    assert np.all(found_ms >= direct_ms - 1e-9)
+    assert np.median((found_ms / (direct_ms + 1e-9))[direct_ms < 50]) < 1.15
 
 
 @pytest.mark.slow

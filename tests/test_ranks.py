@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from running import BIN, share_within_1_ms, stored, table, tepi
 
-SHORT_SEARCH = "--set", "ensemble.searches=2", "ensemble.rounds=1", "ensemble.draws=100"
+SHORT_SEARCH = "--set", "ensemble.searches=2", "ensemble.rounds=1", "ensemble.draws=100", "joint.centres=64"
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,7 @@ def test_twenty_steps_agree_to_1e_8(ranks, monkeypatch):
     subprocess.run([BIN / "mpiexec", "-n", str(ranks), sys.executable, "-m", "mpi4py", script], check=True)
 
 
-@pytest.mark.parametrize("estimator", ["rrsr", "ukf", "dual", "ensemble"])
+@pytest.mark.parametrize("estimator", ["rrsr", "ukf", "dual", "ensemble", "joint"])
 def test_a_beat_is_the_same_on_any_number_of_ranks(small, estimator):
     def activation_ms(ranks):
         small.forget_estimates()

@@ -52,7 +52,7 @@ def test_the_manual_gives_every_column_of_the_sheet():
         ({"filter.rnak": 8}, "Did you mean 'filter.rank'"),
         ({"rank": 8}, "Did you mean 'filter.rank'"),
         ({"points": 5}, "points is 5"),
-        ({"estimator": "kalman"}, "estimator is 'kalman'.*'ensemble', 'ukf', 'rrsr' or 'dual'"),
+        ({"estimator": "kalman"}, "estimator is 'kalman'.*'ensemble', 'ukf', 'rrsr', 'dual' or 'joint'"),
         ({"filter": {"snr_db": float("nan")}}, "filter.snr_db"),
     ],
 )

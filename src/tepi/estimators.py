@@ -27,6 +27,7 @@ ESTIMATORS = {
     "ukf": "tepi.kalman.estimator:FullRank",
     "rrsr": "tepi.kalman.estimator:ReducedRank",
     "dual": "tepi.kalman.estimator:Dual",
+    "joint": "tepi.joint.estimator:Joint",
 }
 
 OwnSettings = TypeVar("OwnSettings", bound=CommonSettings)
@@ -87,10 +88,6 @@ class Estimator(ABC, Generic[OwnSettings, OwnPosterior]):
     def reads(self, name: str, settings: OwnSettings) -> bool:
         """Say whether a setting of `settings_class` has any effect, given the others."""
         return True
-
-    def check(self, settings: OwnSettings, ranks: int = 1) -> None:
-        """Raise an InputError if the fit could not run on this many ranks."""
-        return None
 
     @abstractmethod
     def cost(self, settings: OwnSettings, ranks: int = 1) -> Cost:

@@ -15,7 +15,6 @@ from tepi.cli.options import chosen_changes
 from tepi.cli.problems import report_problems
 from tepi.cli.status import result_line, tally
 from tepi.errors import DISK_FULL, InputError, TepiError
-from tepi.estimators import estimator_for
 from tepi.parallel.machine import Machine
 from tepi.workflow import folder, resources
 from tepi.workflow.activity import take_turn
@@ -79,8 +78,6 @@ def _find_profile(name: str) -> tuple[str, bool]:
 
 def _check_machine(study: Study) -> None:
     machine = study.machine
-    for settings in study.cells.values():
-        estimator_for(settings).check(settings, machine.ranks)
     if machine.slurm:
         if not re.fullmatch(r"[\w./+@-]+", str(study.out)):
             raise InputError(f"Slurm's executor puts {study.out} in a shell. Choose an --out without odd characters.")

@@ -185,6 +185,8 @@ class Population(Group):
 class Searching(Group):
     loose_error: Numerical = 0.5
     firmer_error: Numerical = 0.25
+    shaking_error: Numerical = 0.12
+    settled_gain: Numerical = 3.0
     paced_starts: Count = 3
     hopeless: Numerical = 60.0
     """Sinus rhythm is searched for scar too, unless its log evidence is this far behind."""
@@ -255,10 +257,10 @@ class Constants(Group):
     steepness: Steepness
     healthy_ecg: Annotated[dict[str, Any], FITTED]
     rules: Annotated[dict[str, Rule], FITTED]
-    decisive_gain: Fitted
-    """A clean gain that no scar-free heart came near, and which finds a scar without the survey."""
     paced_penalty: Fitted
     """Few leads let a paced beat, which may start anywhere, outdo a true block by this much in log evidence."""
+    filter_evidence: Fitted
+    """The log Bayes factor above which a patch that the papers' filters outline is scar."""
     errors: Errors = Errors()
     training: Training = Training()
     population: Population = Population()

@@ -1,6 +1,6 @@
 """Joint draws of activation, recovery and scar on the cloud, from the peaks that the search found."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 from scipy import sparse
@@ -80,6 +80,11 @@ def draws_near(
         drawn = parameters.changed(scars=parameters.values["scars"] + step)
         if family:
             drawn = proposals.with_infarct(parameters, family, (2 * draw + 1) * len(family) // (2 * count))
+        if tissue := parameters.hypothesis.tissue:
+            # A free outline shares the error of a scar's size.
+            radius_mm = proposals.USUAL_RADIUS * model.heart.frame.length_mm
+            grown_mm = radius_mm * rng.normal(0, constants.log_volume_sd) / 2
+            drawn = proposals.with_tissue(drawn, replace(tissue, inside_mm=tissue.inside_mm + grown_mm))
         for effect in model.scar_effects(drawn):
             inside_mm[draw, effect.nodes] = np.maximum(inside_mm[draw, effect.nodes], effect.inside_mm[0])
             share[draw, effect.nodes] *= 1 + effect.share[0]

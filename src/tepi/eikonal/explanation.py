@@ -65,7 +65,9 @@ def explain(search: Search, cases: list[Case]) -> Explanation:
         log_odds, specific = (survey.log_odds, survey.specific) if survey else (0, True)
         log_odds /= max(assumption_doubt(case.problem, case.recorded.lead_field.assumed) for case in cases)
         confounded = any(mimics_a_block(fit, case.problem) for fit, case in zip(fitted[0].fits, cases))
-        evidence = Evidence(kind, log_odds, gain / len(cases), specific, doubt, confounded and not survey)
+        evidence = Evidence(
+            kind, log_odds, gain / len(cases), specific, doubt, best.fits[0].model_error, confounded and not survey
+        )
         scar_free, scarred = (
             _tempered(ranked(peaks, 0)[:SCAR_FREE_PEAKS], divisor),
             _tempered(fitted[:SCARRED_PEAKS], divisor),

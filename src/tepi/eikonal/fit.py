@@ -1,6 +1,8 @@
 """The ensemble estimator: personalise the eikonal model, then filter around its beat."""
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numba
 import numpy as np
@@ -31,16 +33,36 @@ DRAWS_FOR_POTENTIAL = 32
 FINE_ITERATIONS = 2
 
 
-def personalise(recordings: list[Recorded], settings: EikonalSettings, backend: Backend) -> list[EikonalPosterior]:
-    """Fit one heart to all of its recordings, and return the posterior of each."""
+@contextmanager
+def repeatable_rounding() -> Iterator[None]:
+    """The search magnifies the least change in rounding, such as another number of BLAS threads would make."""
     # Numba's threads lift any limit on OpenMP's as they start, so they are started first.
     numba.get_num_threads()
-    # The search magnifies the least change in rounding, such as another number of BLAS threads would make.
     with threadpool_limits(1):
-        cases = [prepare_case(recorded, settings, backend) for recorded in recordings]
-        search = Search([case.problem for case in cases], settings.ensemble, backend)
-        explanation = explain(search, cases)
-        return posteriors_from(explanation, [case.recorded for case in cases], settings, backend)
+        yield
+
+
+def personalise(recordings: list[Recorded], settings: EikonalSettings, backend: Backend) -> list[EikonalPosterior]:
+    """Fit one heart to all of its recordings, and return the posterior of each."""
+    with repeatable_rounding():
+        return posteriors_from(*explained(recordings, settings, backend), settings, backend)
+
+
+def explained(
+    recordings: list[Recorded], settings: EikonalSettings, backend: Backend
+) -> tuple[Explanation, list[Recorded]]:
+    """Search on the coarse grid. The recordings come back as the search timed them."""
+    cases = [prepare_case(recorded, settings, backend) for recorded in recordings]
+    search = Search([case.problem for case in cases], settings.ensemble, backend)
+    return explain(search, cases), [case.recorded for case in cases]
+
+
+def fine_search(recordings: list[Recorded], settings: EikonalSettings, backend: Backend) -> Search:
+    problems = [
+        Problem(own.heart, own.model.fine, own.model.leads, own.lead_field, own.beat, settings, backend.device)
+        for own in recordings
+    ]
+    return Search(problems, settings.ensemble, backend)
 
 
 def posteriors_from(
@@ -51,15 +73,11 @@ def posteriors_from(
     counts = np.diff(np.round(total * np.cumsum([0, *(part.weight for part in explanation.parts)])))
     parts = [dataclasses.replace(part, weight=count / total) for part, count in zip(explanation.parts, counts) if count]
     explanation = dataclasses.replace(explanation, parts=parts)
-    problems = [
-        Problem(own.heart, own.model.fine, own.model.leads, own.lead_field, own.beat, settings, backend.device)
-        for own in recordings
-    ]
-    starts = [part.peak.start for part in parts]
-    peaks = Search(problems, settings.ensemble, backend).refined(starts, FINE_ITERATIONS, "polishing", hold_scars=True)
+    search = fine_search(recordings, settings, backend)
+    peaks = search.refined([part.peak.start for part in parts], FINE_ITERATIONS, "polishing", hold_scars=True)
     return [
         _posterior(explanation, [peak.fits[beat] for peak in peaks], problem, recorded, settings, backend)
-        for beat, (problem, recorded) in enumerate(zip(problems, recordings))
+        for beat, (problem, recorded) in enumerate(zip(search.problems, recordings))
     ]
 
 

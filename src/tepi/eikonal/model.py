@@ -162,6 +162,9 @@ class EikonalModel:
         fields[START, nodes] = start_ms
         log_slowness = wall.slowness_basis @ values["slowness"]
         log_fast_layer = wall.fast_layer_basis @ values["fast_layer"]
+        if tissue := parameters.hypothesis.tissue:
+            log_slowness += tissue.log_slowness
+            log_fast_layer += tissue.log_slowness
         log_fast_layer += BEYOND_REACH_LOG_SLOWING * self.beyond_reach(values)
         turn = wall.helix_basis @ values["helix"]
         onset_ms = self.prior.timing.qrs_onset_ms
@@ -191,7 +194,7 @@ class EikonalModel:
         return expit((self._height - self.wall.reach_basis @ values["reach"].astype(np.float32)) / REACH_EDGE)
 
     def scar_effects(self, parameters: Parameters, steps: Array | float = 0.0) -> list[scar.ScarEffect]:
-        effects, known_mm = [], self.prior.known_inside_mm
+        effects, known_mm = [], self.prior.given_inside_mm(parameters.hypothesis)
         for anchor, row in zip(parameters.hypothesis.scars, parameters.values["scars"].reshape(-1, 1, len(scar.PRIOR))):
             variants = row + steps
             if known_mm is None:

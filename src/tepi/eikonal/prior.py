@@ -29,12 +29,21 @@ FEWEST_BODY_LEADS = 20
 
 
 @dataclass(frozen=True)
+class Tissue:
+    """A wall that is given node by node, with no shape of scar. Its scar's values then say only what fills it."""
+
+    inside_mm: Array
+    log_slowness: Array
+
+
+@dataclass(frozen=True)
 class Hypothesis:
     """The discrete part of a beat, and the anchors from which its free positions are measured."""
 
     rhythm: str
     pacing_anchor_mm: Array | None = None
     scars: tuple[scar.Anchor, ...] = ()
+    tissue: Tissue | None = None
 
 
 @dataclass(frozen=True)
@@ -129,9 +138,12 @@ class Prior:
         if site_mm is not None and self.stated_site_mm is None:
             nodes_mm = self.heart.grid.points_mm
             site_mm = nodes_mm[np.linalg.norm(nodes_mm - parameters.values["stimulus"], axis=1).argmin()]
-        return Parameters(
-            Hypothesis(hypothesis.rhythm, site_mm, tuple(anchors)), parameters.values | {"scars": rows.ravel()}
-        )
+        moved = dataclasses.replace(hypothesis, pacing_anchor_mm=site_mm, scars=tuple(anchors))
+        return Parameters(moved, parameters.values | {"scars": rows.ravel()})
+
+    def given_inside_mm(self, hypothesis: Hypothesis) -> Array | None:
+        """Return how far inside the scar each node lies, unless the scar's values decide that."""
+        return hypothesis.tissue.inside_mm if hypothesis.tissue else self.known_inside_mm
 
     def of(self, hypothesis: Hypothesis) -> Gaussian:
         kind = hypothesis.rhythm == "paced", len(hypothesis.scars)

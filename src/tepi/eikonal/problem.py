@@ -109,21 +109,25 @@ class Problem:
         return self.judge(self.model.simulate([parameters])[0])
 
     def judge(self, wave: Wave) -> Trial:
-        values = wave.parameters.values
         gaussian = self.prior.of(wave.parameters.hypothesis)
+        sampled, residual = self.missed_by(wave)
+        cost, precision, model_error = self.misfit(residual)
+        standardised = gaussian.standardised(wave.parameters.values)
+        cost += standardised @ standardised / 2
+        return Trial(wave, gaussian, standardised, sampled, residual, precision, cost, model_error)
+
+    def missed_by(self, wave: Wave) -> tuple[Array, Array]:
+        """Return what a trial holds as `sampled` and `residual`."""
+        parameters = wave.parameters
         sampled = self.likelihood.sampler @ self.model.basis_signals(wave, self.samples)
-        modelled = sampled @ self.model.mixing(values)
+        modelled = sampled @ self.model.mixing(parameters.values)
         too_weak = np.log(np.linalg.norm(self.likelihood.recorded) / np.linalg.norm(modelled)) / POWER_SD
         late = (self.local.time_ms - self.local.operator @ wave.times_ms[0]) / self.local.sd_ms
         too_small = 0.0
-        if wave.parameters.hypothesis.scars and self.prior.known_inside_mm is None:
-            shortfall = np.log(CONSTANTS.scars.shares_of_lv[0] / self.model.scar_share_of_lv(wave.parameters)[0])
+        if parameters.hypothesis.scars and self.prior.given_inside_mm(parameters.hypothesis) is None:
+            shortfall = np.log(CONSTANTS.scars.shares_of_lv[0] / self.model.scar_share_of_lv(parameters)[0])
             too_small = max(shortfall, 0) / SHORTFALL_SD
-        residual = np.r_[self.likelihood.residual(modelled).ravel(), late, too_weak, too_small].astype(np.float32)
-        cost, precision, model_error = self.misfit(residual)
-        standardised = gaussian.standardised(values)
-        cost += standardised @ standardised / 2
-        return Trial(wave, gaussian, standardised, sampled, residual, precision, cost, model_error)
+        return sampled, np.r_[self.likelihood.residual(modelled).ravel(), late, too_weak, too_small].astype(np.float32)
 
     def misfit(self, residual: Array) -> tuple[float, Array, float]:
         """Return the negative log-likelihood, each residual's precision, and the size of the model's error."""

@@ -10,7 +10,7 @@ from tepi.arrays import Array
 from tepi.eikonal import scar
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
-from tepi.eikonal.prior import Hypothesis, Parameters, Prior
+from tepi.eikonal.prior import Hypothesis, Parameters, Prior, Tissue
 
 PACING_SITES = 200
 # A face that lies beyond the wall has no slope to lead it back, so each depth is tried.
@@ -68,6 +68,10 @@ def with_scars_of(parameters: Parameters, donor: Parameters) -> Parameters:
 
 def with_infarct(parameters: Parameters, infarcts: Infarcts, index: int) -> Parameters:
     return _with_scars(parameters, (infarcts.anchor(index),), infarcts.values[index].astype(float))
+
+
+def with_tissue(parameters: Parameters, tissue: Tissue | None) -> Parameters:
+    return Parameters(dataclasses.replace(parameters.hypothesis, tissue=tissue), parameters.values)
 
 
 def without_scar(parameters: Parameters) -> Parameters:

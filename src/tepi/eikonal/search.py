@@ -43,9 +43,10 @@ class Search:
         self.problems, self._settings, self._backend = problems, settings, backend
 
     def refined(
-        self, starts: Sequence[Start], iterations: int, doing: str, hold_scars: bool = False, firmly: bool = False
+        self, starts: Sequence[Start], iterations: int, doing: str, hold_scars: bool = False, error: float | None = None
     ) -> list[Peak]:
-        problems = [own.with_error(CONSTANTS.search.firmer_error) if firmly else own for own in self.problems]
+        """With an `error`, α is held at that."""
+        problems = [own.with_error(error) if error else own for own in self.problems]
         return self._backend.run_tasks(
             lambda start, _: Peak(refine_together(problems, start, iterations, hold_scars)),
             starts,
@@ -71,15 +72,30 @@ class Search:
         for choice in choices:
             scar_free = self.joined(choice)
             peaks += [scar_free, *self._scarred([found.rough.parameters for found in choice], scar_free.start, hints)]
-        # Neither side may win for having had more iterations, so each starts again from the other's best.
-        for _ in range(max(self._settings.rounds - 1, 1)):
-            clear, scarred = ranked(peaks, 0)[0].start, ranked(peaks, 1)[0].start
-            starts = [clear, scarred, [proposals.without_scar(own) for own in scarred], _with_scars(clear, scarred[0])]
-            peaks += self.refined(starts, 5, "comparing")
+        peaks = self._compared(peaks)
         best = ranked(peaks, 1)[0]
         if best.cost < ranked(peaks, 0)[0].cost - CONSTANTS.search.clear_gain:
             peaks += self.refined(self._jumps(best.start, 12, 1), 8, "trying two scars")
         return ranked(peaks)
+
+    def _compared(self, peaks: list[Peak]) -> list[Peak]:
+        """Neither side may win for having had more iterations, so each starts again from the other's best.
+
+        A scar-free fit that stopped early would pass for a scar. So while a scar leads, this goes on until that fit
+        stops gaining, and it is also shaken loose under a larger error.
+        """
+        search = CONSTANTS.search
+        for turn in range(2 * self._settings.rounds):
+            clear, scarred = ranked(peaks, 0)[0], ranked(peaks, 1)[0]
+            bared = [proposals.without_scar(own) for own in scarred.start]
+            starts = [clear.start, bared, scarred.start, _with_scars(clear.start, scarred.start[0])]
+            if turn and scarred.cost < clear.cost:
+                starts += [peak.start for peak in self.refined(starts[:2], 4, "comparing", error=search.shaking_error)]
+            peaks = peaks + self.refined(starts, 6, "comparing")
+            cost = ranked(peaks, 0)[0].cost
+            if cost < ranked(peaks, 1)[0].cost or (turn and cost > clear.cost - search.settled_gain):
+                break
+        return peaks
 
     def _scarred(self, rough: Start, settled: Start, hints: list[Infarcts]) -> list[Peak]:
         """Race the hints and large scars from all over the LV, and then those that look best from the settled fit."""
@@ -87,7 +103,8 @@ class Search:
         donors = [proposals.with_infarct(rough[0], hint, 0) for hint in hints]
         places_mm = proposals.scar_places_mm(prior, max(3 * searches - len(hints), searches))
         donors += [proposals.with_scar_at(prior, rough[0], place_mm) for place_mm in places_mm]
-        peaks = self.refined([_with_scars(rough, donor) for donor in donors], 4, "placing scars", firmly=True)
+        starts = [_with_scars(rough, donor) for donor in donors]
+        peaks = self.refined(starts, 4, "placing scars", error=CONSTANTS.search.firmer_error)
         starts = [peak.start for peak in ranked(peaks)[: searches + 1]] + self._jumps(settled, 24, (searches + 1) // 2)
         peaks = ranked(self.refined(starts, 5, "refining scars"))
         leaders = max(searches - 1, 1)

@@ -27,6 +27,8 @@ class SteepnessModel:
     def __init__(
         self, heart: Heart, electrodes_mm: Array, steepness: Array, shape: Steepness = CONSTANTS.steepness
     ) -> None:
+        every = -(-len(steepness) // MOST_ELECTROGRAMS)
+        electrodes_mm, steepness = electrodes_mm[::every], steepness[::every]
         self._shape, self._recorded = shape, np.log(np.maximum(steepness, shape.floor / 10))
         # A front's steepest slope fades with about the fifth power of distance.
         near = (cdist(heart.grid.points_mm, electrodes_mm, "sqeuclidean") + shape.reach_mm**2) ** -2.5
@@ -37,20 +39,22 @@ class SteepnessModel:
         covariance += shape.own_sd**2 * np.eye(len(on_rv)) + shape.rv_sd**2 * np.outer(on_rv, on_rv) + 10
         self._whitener = linalg.inv(linalg.cholesky(covariance, lower=True))
 
-    def log_density(self, nodes: Array, lost: Array) -> float:
-        """Give it for a heart whose cells at these nodes are lost in these shares."""
+    def residuals(self, nodes: Array, lost: Array) -> Array:
+        """Give them whitened, as electrograms × floors, if the cells at these nodes are lost in these shares."""
         living = 1 - np.outer(lost @ self._near[nodes], 1 - self._shape.floor * FLOOR_FACTORS)
-        size = np.mean((self._whitener @ (self._recorded[:, None] - np.log(living))) ** 2, axis=0)
+        return self._whitener @ (self._recorded[:, None] - np.log(living))
+
+    def log_density(self, nodes: Array, lost: Array) -> float:
+        size = np.mean(self.residuals(nodes, lost) ** 2, axis=0)
         # The errors may be larger than usual, but a cleaner recording says no more.
-        by_floor = -len(living) / 2 * (np.minimum(size, 1) + np.log(np.maximum(size, 1)))
+        by_floor = -len(self._whitener) / 2 * (np.minimum(size, 1) + np.log(np.maximum(size, 1)))
         return float(np.log(np.diag(self._whitener)).sum() + np.logaddexp.reduce(by_floor))
 
 
 def survey_by_steepness(heart: Heart, wall: WallModel, electrodes_mm: Array, steepness: Array) -> Survey:
     # The seed is fixed, so that a user's cannot change a verdict.
     rng = np.random.default_rng(0)
-    every = -(-len(steepness) // MOST_ELECTROGRAMS)
-    model = SteepnessModel(heart, electrodes_mm[::every], steepness[::every])
+    model = SteepnessModel(heart, electrodes_mm, steepness)
     lv_ml = heart.grid.volume_ml * (heart.grid.wall.region != RV_FREE_WALL)
     smallest, largest = np.multiply(CONSTANTS.scars.shares_of_lv, lv_ml.sum())
 

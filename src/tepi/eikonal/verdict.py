@@ -27,6 +27,7 @@ class Evidence:
     """False if another disease would explain the recording as well as a scar does."""
     doubt: float = 1.0
     """1 where the model explains the recording as well as it can; more where it has to strain."""
+    model_error: float = 0.0
     confounded: bool = False
     """Whether the fitted scar lies where the rhythm's own delay does."""
 
@@ -37,7 +38,9 @@ class Evidence:
     @property
     def terms(self) -> tuple[float, float, float]:
         """Errors of the model have long tails, so large evidence counts for little more than clear evidence."""
-        return 1.0, float(2 * np.arcsinh(self.survey / 2)), float(2 * np.arcsinh(self.gain / 20))
+        # This is large only where a scar explains the recording with little error or strain.
+        clean_gain = self.gain / self.doubt**2
+        return 1.0, float(2 * np.arcsinh(self.survey / 2)), float(2 * np.arcsinh(clean_gain / 5))
 
     @property
     def log_odds(self) -> float:
@@ -45,17 +48,7 @@ class Evidence:
             return self.survey
         rule = self.rule
         log_odds = float(np.dot(self.terms, [rule.log_odds_at_zero, rule.per_survey, rule.per_gain]))
-        if self.confounded:
-            return min(log_odds, 0)
-        if rule.found_above is not None and self.clean_gain > CONSTANTS.decisive_gain:
-            # A survey allows for large errors, and so misses what a fit with small ones shows plainly.
-            return max(log_odds, rule.found_above + np.log(self.clean_gain / CONSTANTS.decisive_gain))
-        return log_odds
-
-    @property
-    def clean_gain(self) -> float:
-        """This is large only where a scar explains the recording with little error or strain."""
-        return self.gain / self.doubt**2
+        return min(log_odds, 0) if self.confounded else log_odds
 
 
 def doubt_of(fit: Fit, prior: Prior) -> float:

@@ -48,6 +48,8 @@ class StateSpace:
     largest_rise: float | None = None
     """Most that one correction may raise a point, as a share of its predicted value."""
     backend: Backend = field(default_factory=Backend)
+    front_shifts: Array | None = None
+    """Points × patterns. Times each point's change in a step, they are a root of more process noise."""
 
 
 @dataclass(frozen=True)

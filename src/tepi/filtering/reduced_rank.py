@@ -43,6 +43,7 @@ class ReducedRankFilter:
         self._xp = xp = self._device.xp
         self._transfer = self._device.put(space.transfer)
         self._basis = self._device.put(basis, real)
+        self._front_shifts = None if space.front_shifts is None else self._device.put(space.front_shifts, real)
         self.mean = xp.zeros(len(basis), real)
         self.root = self._basis * space.initial_variance**0.5
         self.remainder = xp.maximum(1 - self._row_squares(self._basis), 0) * space.initial_variance
@@ -69,9 +70,12 @@ class ReducedRankFilter:
         members = space.backend.map_members(lambda own: space.dynamics.advance(own, step), self._sigma_points())
         centre, total = subtract_last_member(self._device, members, NEGLIGIBLE[self.mean.dtype])
         shift = weight * total
+        more = [MEAN_SHIFT_WEIGHT**0.5 * shift[:, None]]
+        if self._front_shifts is not None:
+            more.append((centre - self.mean)[:, None] * self._front_shifts)
         self.mean = centre + shift
-        variance = weight * self._row_squares(members) + MEAN_SHIFT_WEIGHT * shift**2 + process_variance
-        self._truncate([self._slopes(members), MEAN_SHIFT_WEIGHT**0.5 * shift[:, None]], process_variance, variance)
+        variance = weight * self._row_squares(members) + sum(map(self._row_squares, more)) + process_variance
+        self._truncate([self._slopes(members), *more], process_variance, variance)
 
     def update(self, observed: Array, noise: Array) -> tuple[Array, Array]:
         xp, device, transfer = self._xp, self._device, self._transfer

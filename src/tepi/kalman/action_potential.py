@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from tepi.arrays import Array
 
 EXCITED_LEVEL = 0.5
 SHORTEST_PLATEAU_MS = 10.0
+UPSTROKE_SMOOTHING_MS = 1.2
+LEAST_STEEPNESS_PER_MS = 0.01
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,12 @@ def find_plateaus(potential: Array, step_ms: float) -> Plateaus:
         duration_ms=np.where(active & ~unfinished, end_ms - start_ms, np.nan),
         excited_ms=np.where(active, end_ms - start_ms, 0),
     )
+
+
+def upstroke_steepness(potential: Array, step_ms: float) -> Array:
+    """Return each point's steepest rise per ms. It is never 0, so that it has a logarithm."""
+    slope = ndimage.gaussian_filter1d(potential, UPSTROKE_SMOOTHING_MS / step_ms, axis=0, order=1, mode="nearest")
+    return np.maximum(slope.max(axis=0), 0) / step_ms + LEAST_STEEPNESS_PER_MS
 
 
 def activation_sd_ms(potential: Array, potential_sd: Array, activation_ms: Array, step_ms: float) -> Array:

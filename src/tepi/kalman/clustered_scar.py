@@ -1,36 +1,44 @@
-"""Scar by the 2013 paper's feature and clustering, behind a test of whether there is any."""
+"""Scar by the 2013 paper's clustering.
+
+Dead tissue carries no source. A filter whose sources are all alive can mimic that only by a potential that follows
+its surroundings, and so rises slowly. The feature is therefore the upstroke, and not the paper's times.
+"""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
+from tepi.anatomy.cloud import farthest_points
 from tepi.anatomy.heart import Tissue
 from tepi.arrays import Array
-from tepi.kalman.action_potential import Plateaus
 
-SMOOTHING_NEIGHBOURS = 7
-# Above this a point moves no cluster centre further, so that a few dead points cannot take a cluster for themselves.
-LARGEST_CHANGE_MS = 60.0
-# In healthy hearts, the upper cluster changes by under 10 ms.
-SCAR_CHANGE_MS = 20.0
-# Late activation alone, as in a bundle branch block, leaves the end of the plateau where it was or later.
-SCAR_EARLY_RECOVERY_MS = 10.0
+NEIGHBOURS = 7
+CENTRES = 400
+THICKEST_MM = 14.0
+SMOOTHING_ROOT_MM = 2.2
+"""Times the root of the electrodes' spacing."""
+LEAST_SEEN_SHARE = 0.1
+CUT_FACTORS = 0.75, 1.0, 1.3, 1.6
 
 
-def change_ms(found: Plateaus, healthy: Plateaus) -> tuple[Array, Array]:
-    """Return, for each point, the mean size of the changes in activation and duration, and how early recovery is."""
-    delay_ms = found.activation_ms - healthy.activation_ms
-    longer_ms = found.excited_ms - healthy.excited_ms
-    delay_ms = delay_ms - np.nanmedian(delay_ms)
-    longer_ms = longer_ms - np.median(longer_ms)
-    size_ms = (np.abs(delay_ms) + np.abs(longer_ms)) / 2
-    early_ms = -(delay_ms + longer_ms)
-    size_ms = np.fmin(size_ms, LARGEST_CHANGE_MS)
-    early_ms = np.fmin(early_ms, LARGEST_CHANGE_MS)
-    # Tissue that even the healthy model misses says nothing about this heart.
-    reached = np.isfinite(healthy.activation_ms)
-    return size_ms * reached, early_ms * reached
+def blunting(cloud: Tissue, steepness: Array, own_steepness: Array, seen: Array, electrodes_mm: Array) -> Array:
+    """Return how far the log steepness of the upstroke has fallen below the unfiltered beat's, through the wall.
+
+    It is averaged along the wall, over what the electrodes see. `seen` is each point's power in the signals.
+    """
+    lost = np.log(own_steepness / steepness)
+    lost -= np.median(lost)
+    wall = cloud.wall
+    thickness_mm = np.minimum(wall.to_endocardium_mm + wall.to_epicardium_mm, THICKEST_MM)
+    mid_wall_mm = cloud.points_mm + ((0.5 - wall.depth) * thickness_mm)[:, None] * wall.outward
+    spacing_mm = np.median(KDTree(electrodes_mm).query(electrodes_mm, 2)[0][:, 1])
+    width_mm = max(SMOOTHING_ROOT_MM * np.sqrt(spacing_mm), cloud.spacing_mm)
+    # Smoothing there and back by way of a few centres needs no matrix of points × points.
+    near = np.exp(-cdist(mid_wall_mm, farthest_points(mid_wall_mm, CENTRES), "sqeuclidean") / width_mm**2)
+    weight = near @ (seen @ near)
+    return near @ (seen * lost @ near) / (weight + LEAST_SEEN_SHARE * weight.mean())
 
 
 def upper_cluster(values: Array) -> Array:
@@ -41,23 +49,13 @@ def upper_cluster(values: Array) -> Array:
     return values > ordered[np.argmax(below**2 / (count * (len(values) - count)))]
 
 
-def find_scar(cloud: Tissue, found: Plateaus, healthy: Plateaus, smallest_share: float) -> tuple[Array, Array]:
-    """Return the scar, and a score from 0 to 1 per point."""
-    nearest = KDTree(cloud.points_mm).query(cloud.points_mm, SMOOTHING_NEIGHBOURS)[1]
-    size_ms, early_ms = change_ms(found, healthy)
-    size_ms = size_ms[nearest].mean(axis=1)
-    early_ms = early_ms[nearest].mean(axis=1)
-    share = cloud.volume_ml / cloud.volume_ml.sum()
-    scar = np.zeros(len(share), bool)
-    for patch in patches(upper_cluster(size_ms), nearest):
-        if (
-            share[patch].sum() >= smallest_share
-            and size_ms[patch].mean() >= SCAR_CHANGE_MS
-            and early_ms[patch].mean() >= SCAR_EARLY_RECOVERY_MS
-        ):
-            scar[patch] = True
-    score = np.where(scar, 0.5, 0) + size_ms / (2 * LARGEST_CHANGE_MS) * np.where(scar, 1, 0.99)
-    return scar, score
+def outlines(cloud: Tissue, blunted: Array, smallest_share: float) -> list[list[Array]]:
+    """Return the upper cluster's patches that are large enough, as indices, for a few cuts near the clusters' own."""
+    nearest = KDTree(cloud.points_mm).query(cloud.points_mm, NEIGHBOURS)[1]
+    least_ml = smallest_share * cloud.volume_ml.sum()
+    cut = blunted[~upper_cluster(np.maximum(blunted, 0))].max()
+    by_cut = [patches(blunted > factor * cut, nearest) for factor in CUT_FACTORS]
+    return [[patch for patch in found if cloud.volume_ml[patch].sum() >= least_ml] for found in by_cut]
 
 
 def patches(chosen: Array, nearest: Array) -> list[Array]:

@@ -5,7 +5,8 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
-from tepi.kalman.sinus import Stimulus, near_endocardium
+from tepi.kalman.sinus import Stimulus
+from tepi.kalman.travel import near_endocardium
 
 NEIGHBOURS = 12
 MOST_NEW_SITES = 2

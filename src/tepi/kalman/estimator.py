@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from tepi.estimators import Cost, Estimator
 from tepi.filtering import cost
 from tepi.kalman.settings import KalmanSettings
-from tepi.parallel.scalapack import require_enough_ranks
 
 if TYPE_CHECKING:
     from tepi.anatomy.heart import Heart
@@ -41,10 +40,6 @@ class _Filter(Estimator[KalmanSettings, "KalmanPosterior"]):
             return settings.filter.correlated_share > 0
         return True
 
-    def check(self, settings: KalmanSettings, ranks: int = 1) -> None:
-        if self.is_full_rank(settings):
-            require_enough_ranks(settings.points, ranks)
-
     def cost(self, settings: KalmanSettings, ranks: int = 1) -> Cost:
         passes: float = settings.filter.noise_passes + settings.filter.cycles
         if self.images_tissue:
@@ -65,7 +60,6 @@ class _Filter(Estimator[KalmanSettings, "KalmanPosterior"]):
     ) -> KalmanPosterior:
         from tepi.kalman.fit import filter_generic_beat
 
-        self.check(settings, backend.communicator.size)
         return filter_generic_beat(
             heart,
             lead_field,
@@ -81,7 +75,7 @@ class _Filter(Estimator[KalmanSettings, "KalmanPosterior"]):
     ) -> Findings:
         from tepi.kalman.interpretation import interpret_filtered
 
-        return interpret_filtered(heart, beat, posterior, settings.findings)
+        return interpret_filtered(heart, lead_field, beat, posterior, settings.findings)
 
 
 class FullRank(_Filter):

@@ -6,20 +6,21 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
-from tepi.arrays import Array, rms
+from tepi.arrays import Array, rms, unit
 from tepi.filtering.loop import Noise, SigmaPointFilter, StateSpace, Track, innovations_of, run_filter
 from tepi.filtering.reduced_rank import ReducedRankFilter, smooth_basis
 from tepi.forward.lead_field import LeadField
-from tepi.kalman.action_potential import find_plateaus
+from tepi.kalman.action_potential import find_plateaus, upstroke_steepness
 from tepi.kalman.cycles import have_settled, moved_sites
 from tepi.kalman.dual import DualFilter, Schedule
 from tepi.kalman.full_rank import FullRankFilter
 from tepi.kalman.noise import FIRST_PROCESS_VARIANCE_PER_MS, NoiseLevels, lead_correlation, reestimated
+from tepi.kalman.onset import choose_onset
 from tepi.kalman.posterior import Filtering, KalmanPosterior
 from tepi.kalman.settings import KalmanSettings
-from tepi.kalman.sinus import first_sites, sinus_model, thresholds
+from tepi.kalman.sinus import Onset, first_sites, sinus_model, thresholds
 from tepi.parallel.backend import Backend
-from tepi.signals.beat import Beat
+from tepi.signals.beat import Beat, against_average
 
 # A lead that happens to sit near the reference would otherwise be trusted without limit.
 LEAST_SHARE_OF_TYPICAL_POWER = 0.1
@@ -28,6 +29,8 @@ TISSUE_SDS = {"excitability": 0.04, "conductivity": 0.25}
 LATE_CHANGES = {"excitability": 0.04, "conductivity": -0.3}
 LATE_MS = (3.0, 15.0)
 LATE_NEIGHBOURS = 12
+FRONT_PATTERNS = 48
+BODY_PATTERNS = 4
 
 
 class _Passes:
@@ -49,12 +52,15 @@ class _Passes:
         timing = beat.timing
         tuning = settings.filter
         used = ~beat.withheld
-        self.sites = first_sites(heart, beat.rhythm, beat.pacing_site_mm)
-        self.generic = self.unfiltered()
         self.transfer_mv = beat.referenced(lead_field.transfer_mv.T).T
+        self.onset = Onset(first_sites(heart, beat.rhythm, beat.pacing_site_mm))
+        self.generic = self.unfiltered()
+        if settings.model.match_qrs:
+            # The ranks must not differ in this.
+            self.onset = backend.communicator.broadcast(choose_onset(heart, lead_field, beat, settings.model))
         qrs = (beat.time_ms >= timing.qrs_onset_ms) & (beat.time_ms <= max(timing.qrs_end_ms, timing.qrs_onset_ms + 40))
         recorded_mv = rms(beat.used_mv[qrs], 0)
-        modelled_mv = rms(self.generic[qrs] @ self.transfer_mv[used].T, 0)
+        modelled_mv = rms(self.unfiltered()[qrs] @ self.transfer_mv[used].T, 0)
         gains = beat.typical(recorded_mv, np.median) / beat.typical(modelled_mv, np.median)
         self.gain = float(gains[beat.used_on_heart.argmin()])
         self.transfer_mv *= np.where(beat.on_heart, gains[beat.used_on_heart.argmax()], self.gain)[:, None]
@@ -65,24 +71,33 @@ class _Passes:
         self.transfer = np.ascontiguousarray(self.transfer_mv[used] / self.unit_mv[:, None], settings.precision)
         instant_power = (beat.used_mv**2 + beat.typical(beat.used_mv**2)) / 2
         self._forward_variance = tuning.forward_error**2 * instant_power / beat.step_ms / self.unit_mv**2
+        # More leads on the body repeat the same few patterns of error, which the filter takes as independent.
+        self._forward_variance *= np.where(beat.used_on_heart, 1, max(np.sum(~beat.used_on_heart) / BODY_PATTERNS, 1))
         positions_mm = lead_field.electrodes_mm[beat.leads[used]]
-        self.correlation = lead_correlation(positions_mm, beat.used_on_heart, tuning.correlation_mm)
+        # Shared noise is the same in mV for every lead of a kind, and goes through the reference as the signals do.
+        mixing = against_average(np.eye(len(power)), beat.used_on_heart, np.ones(len(power), bool))
+        mixing *= beat.typical(self.unit_mv, np.median) / self.unit_mv
+        self.correlation = mixing.T @ lead_correlation(positions_mm, beat.used_on_heart, tuning.correlation_mm) @ mixing
         own = np.full(len(power), 1 - tuning.correlated_share)
         self.levels = NoiseLevels(tuning.process_variance_per_ms * beat.step_ms, own, tuning.correlated_share)
         if tuning.noise_passes:
             # At rest the two noises look alike. From a low start, process noise grows only where it is needed.
             self.levels = replace(self.levels, process=FIRST_PROCESS_VARIANCE_PER_MS * beat.step_ms)
+        self.front_shifts = None
+        if tuning.front_variance_ms:
+            patterns = unit(smooth_basis(heart.cloud.points_mm, FRONT_PATTERNS))
+            self.front_shifts = np.sqrt(tuning.front_variance_ms / beat.step_ms) * patterns
         self.basis = None if full_rank else smooth_basis(heart.cloud.points_mm, tuning.rank)
 
     def unfiltered(self) -> Array:
         beat = self.beat
-        model = sinus_model(self.heart, beat.timing, beat.step_ms, self.settings.model, self.sites)
+        model = sinus_model(self.heart, beat.timing, beat.step_ms, self.settings.model, self.onset)
         return model.run(len(beat.time_ms))
 
     def tracker(self) -> SigmaPointFilter:
         beat, tuning, device = self.beat, self.settings.filter, self.backend.device
         space = StateSpace(
-            dynamics=sinus_model(self.heart, beat.timing, beat.step_ms, self.settings.model, self.sites, device),
+            dynamics=sinus_model(self.heart, beat.timing, beat.step_ms, self.settings.model, self.onset, device),
             transfer=self.transfer,
             initial_variance=tuning.initial_variance,
             spread=tuning.spread,
@@ -90,6 +105,7 @@ class _Passes:
             bounds=(0, 1),
             largest_rise=None if tuning.largest_rise_per_ms is None else tuning.largest_rise_per_ms * beat.step_ms,
             backend=self.backend,
+            front_shifts=self.front_shifts,
         )
         return FullRankFilter(space) if self.basis is None else ReducedRankFilter(space, self.basis)
 
@@ -117,35 +133,36 @@ def filter_generic_beat(
     """Filter the beat as often as the settings ask. `images_tissue` adds a last pass by the dual filter."""
     passes = _Passes(heart, lead_field, beat, settings, backend, full_rank)
     track = passes.run()
-    prior = passes.generic
+    prior = passes.unfiltered()
     for _ in range(settings.filter.noise_passes):
         passes.levels = reestimated(passes.levels, track, passes.transfer, passes.correlation, beat.step_ms)
         track = passes.run()
     cycles = [passes.activation_ms(track.mean)]
     while len(cycles) < settings.filter.cycles:
-        sites = moved_sites(heart, passes.sites, cycles[-1], passes.activation_ms(prior))
-        if have_settled(heart, passes.sites, sites):
+        sites = moved_sites(heart, passes.onset.sites, cycles[-1], passes.activation_ms(prior))
+        if have_settled(heart, passes.onset.sites, sites):
             break
-        before = passes.sites
-        passes.sites = sites
+        before = passes.onset
+        passes.onset = replace(before, sites=sites)
         again = passes.run()
         # New sites that foretell the recording less well are no better a guess.
         if again.likelihood_terms.sum(dtype=float) >= track.likelihood_terms.sum(dtype=float):
-            passes.sites = before
+            passes.onset = before
             break
         track = again
         prior = passes.unfiltered()
         cycles.append(passes.activation_ms(track.mean))
     levels = passes.levels
+    shared_mv2 = levels.shared * beat.typical(passes.unit_mv, np.median) ** 2
     own = find_plateaus(prior, beat.step_ms)
     filtering = Filtering(
         prior_activation_ms=own.activation_ms,
-        prior_excited_ms=own.excited_ms,
-        sites_mm=heart.cloud.points_mm[[site.point for site in passes.sites]],
+        prior_steepness=upstroke_steepness(prior, beat.step_ms),
+        sites_mm=heart.cloud.points_mm[[site.point for site in passes.onset.sites]],
         cycle_activation_ms=np.array(cycles),
         process_variance_per_ms=float(np.mean(levels.process)) / beat.step_ms,
-        noise_mv=passes.unit_mv * np.sqrt(levels.own + levels.shared),
-        correlated_share=float(levels.shared / (levels.shared + levels.own.mean())),
+        noise_mv=passes.unit_mv * np.sqrt(levels.own + levels.shared * passes.correlation.diagonal()),
+        correlated_share=float(shared_mv2.sum() / (shared_mv2 + levels.own * passes.unit_mv**2).sum()),
     )
     if images_tissue:
         dual = _dual_filter(passes, cycles[-1] - own.activation_ms)

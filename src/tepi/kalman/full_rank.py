@@ -14,6 +14,7 @@ from typing import Any
 from tepi.arrays import Array
 from tepi.filtering.loop import MEAN_SHIFT_WEIGHT, NEGLIGIBLE, StateSpace, variance_cap
 from tepi.filtering.sigma_points import fill_sigma_points, subtract_last_member
+from tepi.filtering.unscented import unscented_update
 
 
 class FullRankFilter:
@@ -23,6 +24,7 @@ class FullRankFilter:
         count = space.transfer.shape[1]
         real = space.transfer.dtype
         self._transfer = self._device.put(space.transfer)
+        self._front_shifts = None if space.front_shifts is None else self._device.put(space.front_shifts, real)
         self.mean = self._device.xp.zeros(count, real)
         self.covariance = space.backend.covariance(count, space.initial_variance, real)
         self._members = self._device.xp.empty(0, real)
@@ -56,43 +58,30 @@ class FullRankFilter:
 
         self.covariance.rebuild(deviations_of, weight)
         shift = weight * space.backend.summed(total)
+        more = [MEAN_SHIFT_WEIGHT**0.5 * shift[:, None]]
+        if self._front_shifts is not None:
+            more.append((centre - self.mean)[:, None] * self._front_shifts)
         self.mean = centre + shift
-        self.covariance.add_outer_products(shift[:, None], MEAN_SHIFT_WEIGHT)
+        self.covariance.add_outer_products(self._device.xp.hstack(more), 1.0)
         self.covariance.add_diagonal(process_variance)
         self.covariance.scale(variance_cap(self._device.xp, self.variance, space.largest_variance), negligible)
 
     def update(self, observed: Array, noise: Array) -> tuple[Array, Array]:
         cross = self.covariance.times(self._transfer)
-        return self._correct(observed - self._transfer @ self.mean, cross, cross @ self._transfer.T + noise)
+        innovation = observed - self._transfer @ self.mean
+        root = self._device.cholesky_lower(cross @ self._transfer.T + noise)
+        self.mean += self.covariance.condition(cross, root, innovation)
+        return innovation, root
 
     def predict_random_walk(self, process_variance: Array) -> None:
         """Predict a random walk."""
         self.covariance.add_diagonal(process_variance)
 
     def update_through(self, signals_of: Callable[[Array], Array], observed: Array, noise: Array) -> None:
-        """Update from signals that are not linear in the state, by their slopes along the root's columns."""
-        xp, backend = self._device.xp, self.space.backend
-        cross = xp.zeros_like(self._transfer)
-        spread = xp.zeros_like(noise)
-        centre = observed
-        for root in self.covariance.root_columns():
-            signals = signals_of(self._sigma_points(root))
-            rank = root.shape[1]
-            slopes = (signals[:, :rank] - signals[:, rank:-1]) / (2 * self.space.spread)
-            centre = signals[:, -1]
-            cross += slopes @ root.T
-            spread += slopes @ slopes.T
-        self._correct(observed - centre, backend.summed(cross), backend.summed(spread) + noise)
-
-    def _correct(self, innovation: Array, cross: Array, innovation_covariance: Array) -> tuple[Array, Array]:
-        """`cross` is leads × points: the covariance of the signals with the state."""
-        device = self._device
-        root = device.cholesky_lower(innovation_covariance)
-        # With W = P Hᵀ root⁻ᵀ, the gain is W root⁻¹ and the covariance loses W Wᵀ.
-        whitened = device.xp.ascontiguousarray(device.solve_lower(root, cross).T)
-        self.mean += whitened @ device.solve_lower(root, innovation[:, None])[:, 0]
-        self.covariance.add_outer_products(whitened, -1.0)
-        return innovation, root
+        space = self.space
+        self.mean += unscented_update(
+            space.backend, self.mean, self.covariance, signals_of, observed, noise, space.spread
+        )
 
     def _sigma_points(self, root: Array) -> Array:
         # Fresh memory at every step would cost a tenth of the step in page faults.

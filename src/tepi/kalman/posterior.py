@@ -9,7 +9,7 @@ from tepi.posterior import Posterior
 @dataclass(frozen=True)
 class Filtering:
     prior_activation_ms: Array
-    prior_excited_ms: Array
+    prior_steepness: Array
     """These two are of the unfiltered beat from the last cycle's sites."""
     sites_mm: Array
     cycle_activation_ms: Array

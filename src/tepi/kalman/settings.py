@@ -31,6 +31,8 @@ class ModelSettings(Group):
     """Strength of the stimulus, per model time unit."""
     stimulus_ms: float = Field(5.0, gt=0, le=50)
     """Duration of the stimulus."""
+    match_qrs: bool = True
+    """Choose the onset sites, and a factor on all speeds, by the recording's QRS. The papers have false."""
     match_t_wave: bool = True
     """Scale `e` so that the model repolarises when the recording's T wave peaks."""
 

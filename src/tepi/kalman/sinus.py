@@ -3,18 +3,21 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.anatomy.onset_sites import DURRER_SITES, site_index
 from tepi.arrays import Array
+from tepi.kalman.action_potential import SHORTEST_PLATEAU_MS, find_plateaus
 from tepi.kalman.aliev_panfilov import AlievPanfilov
 from tepi.kalman.coupling import calibrated_coupling, kinetics_of
 from tepi.kalman.settings import ModelSettings
+from tepi.kalman.travel import REACH_SPACINGS, arrival_ms, near_endocardium, travel_graph
 from tepi.parallel.device import CPU, Device
 from tepi.signals.timing import Timing
+
+MATCHING_STEP_MS = 2.0
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,13 @@ class Stimulus:
     reaches_purkinje: bool = True
 
 
-def near_endocardium(heart: Heart, of_lv: bool) -> Array:
-    cloud = heart.cloud
-    return (cloud.wall.to_lv_mm if of_lv else cloud.wall.to_rv_mm) < 0.75 * cloud.spacing_mm
+@dataclass(frozen=True)
+class Onset:
+    sites: list[Stimulus]
+    slowness: float = 1.0
+    """By which all times of the wave's spread are multiplied."""
+    reentry_m_per_s: float = 0.0
+    """The speed in endocardium that the wave enters from the muscle, if it is fast there."""
 
 
 def first_sites(heart: Heart, rhythm: str | None = None, pacing_site_mm: list[float] | None = None) -> list[Stimulus]:
@@ -46,21 +53,23 @@ def first_sites(heart: Heart, rhythm: str | None = None, pacing_site_mm: list[fl
 def stimulus_start_ms(heart: Heart, sites: list[Stimulus], settings: ModelSettings) -> Array:
     """Return when each cloud point is stimulated, from the QRS onset. For most it is infinite."""
     cloud = heart.cloud
-    reach_mm = 1.8 * heart.cloud.spacing_mm
+    reach_mm = REACH_SPACINGS * heart.cloud.spacing_mm
     start_ms = np.full(len(cloud.points_mm), np.inf)
     for site in sites:
         endocardium = near_endocardium(heart, cloud.wall.to_lv_mm[site.point] <= cloud.wall.to_rv_mm[site.point])
         # One point alone is drained by its neighbours before it can excite them.
-        near = np.linalg.norm(cloud.points_mm - cloud.points_mm[site.point], axis=1) < 0.7 * reach_mm
-        arrival_ms = np.where(near, 0, np.inf)
+        apart_mm = np.linalg.norm(cloud.points_mm - cloud.points_mm[site.point], axis=1)
+        # Its neighbours are helped in their turn, or a correction could put out so small a wave.
+        helped_ms = np.maximum(apart_mm - 0.7 * reach_mm, 0) / settings.across_fibre_m_per_s
+        reached_ms = np.where(apart_mm < 1.5 * reach_mm, helped_ms, np.inf)
         if settings.purkinje_m_per_s and site.reaches_purkinje and endocardium[site.point]:
             tree = KDTree(cloud.points_mm[endocardium])
             path_mm = dijkstra(
                 tree.sparse_distance_matrix(tree, reach_mm).tocsr(), indices=endocardium[: site.point].sum()
             )
-            arrival_ms = np.full_like(arrival_ms, np.inf)
-            arrival_ms[endocardium] = path_mm / settings.purkinje_m_per_s
-        start_ms = np.minimum(start_ms, site.delay_ms + arrival_ms)
+            reached_ms = np.full_like(reached_ms, np.inf)
+            reached_ms[endocardium] = path_mm / settings.purkinje_m_per_s
+        start_ms = np.minimum(start_ms, site.delay_ms + reached_ms)
     return start_ms
 
 
@@ -75,20 +84,29 @@ def sinus_model(
     timing: Timing,
     step_ms: float,
     settings: ModelSettings,
-    sites: list[Stimulus] | None = None,
+    onset: Onset | None = None,
     device: Device = CPU,
 ) -> AlievPanfilov:
     coupling = calibrated_coupling(heart.cloud.points_mm, heart.cloud.fibres, heart.cloud.spacing_mm, settings)
-    rate = settings.e
+    onset = onset or Onset(first_sites(heart))
+    start_ms = stimulus_start_ms(heart, onset.sites, settings)
+    if onset.reentry_m_per_s:
+        endocardium = near_endocardium(heart, True) | near_endocardium(heart, False)
+        start_ms[endocardium] = arrival_ms(travel_graph(heart, settings, onset.reentry_m_per_s), start_ms)[endocardium]
+    start_ms = timing.qrs_onset_ms + onset.slowness * start_ms
+    kinetics = replace(
+        kinetics_of(settings),
+        a=thresholds(heart, settings),
+        e=settings.e * onset.slowness,
+        time_unit_ms=settings.time_unit_ms * onset.slowness,
+        stimulus_ms=settings.stimulus_ms * onset.slowness,
+    )
     if settings.match_t_wave and timing.t_peak_ms is not None:
-        wanted_ms = timing.t_peak_ms - (timing.qrs_onset_ms + timing.qrs_end_ms) / 2
+        steps = round((timing.t_peak_ms + 2 * settings.time_unit_ms / settings.e) / MATCHING_STEP_MS)
+        found = find_plateaus(
+            AlievPanfilov(coupling, start_ms, MATCHING_STEP_MS, kinetics).run(steps), MATCHING_STEP_MS
+        )
+        wanted_ms = max(timing.t_peak_ms - np.nanmedian(found.activation_ms), SHORTEST_PLATEAU_MS)
         # The plateau lasts while recovery builds, so its length goes as 1 / e.
-        rate *= _cell_duration_ms(settings) / wanted_ms
-    start_ms = timing.qrs_onset_ms + stimulus_start_ms(heart, sites or first_sites(heart), settings)
-    kinetics = replace(kinetics_of(settings), a=thresholds(heart, settings), e=rate)
+        kinetics = replace(kinetics, e=kinetics.e * np.median(found.excited_ms) / wanted_ms)
     return AlievPanfilov(coupling, start_ms, step_ms, kinetics, device)
-
-
-def _cell_duration_ms(settings: ModelSettings) -> float:
-    cell = AlievPanfilov(sparse.csr_array((1, 1)), np.zeros(1), 1.0, kinetics_of(settings))
-    return float(np.sum(cell.run(round(2 * settings.time_unit_ms / settings.e)) > 0.5))

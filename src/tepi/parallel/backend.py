@@ -16,7 +16,6 @@ from tepi.parallel.checkpoints import Checkpoints
 from tepi.parallel.covariance import Covariance, LocalCovariance
 from tepi.parallel.device import CPU, Device
 from tepi.parallel.ranks import ALONE, Communicator
-from tepi.parallel.scalapack import require_enough_ranks
 from tepi.progress import progress
 
 Task = TypeVar("Task")
@@ -34,7 +33,6 @@ class Backend:
         """Make the covariance variance · I, split over the ranks if there are several."""
         if self.communicator.size == 1:
             return LocalCovariance(self.device, count, variance, dtype)
-        require_enough_ranks(count, self.communicator.size)
         try:
             from tepi.parallel.distributed import DistributedCovariance
         except ImportError as error:
@@ -45,7 +43,10 @@ class Backend:
         """Sum an array over the ranks."""
         if self.communicator.size == 1:
             return values
-        return self.device.put(np.sum(self.communicator.allgather(self.device.get(values)), axis=0))
+        own = np.ascontiguousarray(self.device.get(values))
+        total = np.empty_like(own)
+        self.communicator.mpi.Allreduce(own, total)
+        return self.device.put(total)
 
     def map_members(self, work: Callable[[Array], Array], members: Array) -> Array:
         """Each rank works on its share of the columns, and all get the whole result."""

@@ -1,4 +1,4 @@
-"""What the full-rank filter does to its covariance P, and how one device does it."""
+"""What a full-rank estimator does to its covariance P, and how one device does it."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
@@ -25,8 +25,15 @@ class Covariance(Protocol):
     def times(self, rows: Array) -> Array:
         """Return rows · P."""
 
-    def root_columns(self) -> Iterator[Array]:
-        """Yield this rank's share of the columns of P's Cholesky factor, in panels."""
+    def condition(self, cross: Array, root: Array, innovation: Array) -> Array:
+        """Take in a measurement, and return the change of the mean.
+
+        `cross` is its covariance with the state, and `root` that of the innovation's covariance. With
+        W = crossᵀ root⁻ᵀ, the gain is W root⁻¹ and P loses W Wᵀ.
+        """
+
+    def root_columns(self) -> Iterator[tuple[slice, Array]]:
+        """Yield this rank's share of the columns of P's Cholesky factor in panels, each with its place."""
 
     def rebuild(self, deviations_of: Callable[[Array], Array], weight: float) -> None:
         """Set P ← weight · Σ D Dᵀ, where each rank makes a D from each of its panels of root columns."""
@@ -60,8 +67,14 @@ class LocalCovariance:
     def times(self, rows: Array) -> Array:
         return self._device.symmetric_product(rows, self._matrix)
 
-    def root_columns(self) -> Iterator[Array]:
-        yield self._device.cholesky_lower(self._matrix.copy())
+    def condition(self, cross: Array, root: Array, innovation: Array) -> Array:
+        device = self._device
+        whitened = device.xp.ascontiguousarray(device.solve_lower(root, cross).T)
+        self.add_outer_products(whitened, -1.0)
+        return whitened @ device.solve_lower(root, innovation[:, None])[:, 0]
+
+    def root_columns(self) -> Iterator[tuple[slice, Array]]:
+        yield slice(0, len(self._matrix)), self._device.cholesky_lower(self._matrix.copy())
 
     def rebuild(self, deviations_of: Callable[[Array], Array], weight: float) -> None:
         deviations = deviations_of(self._device.cholesky_lower(self._matrix))

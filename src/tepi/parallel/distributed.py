@@ -1,9 +1,9 @@
 """The covariance as a dense PETSc matrix whose rows are split over the ranks. No rank ever holds all of it.
 
-PETSc works in double precision, stores by columns, and frees a matrix only when told to.
+PETSc works in double precision, stores by columns, and frees a matrix only when told to. The factor and the sum of
+outer products take nearly all the time, so they are worked out beside it, in the caller's precision.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +13,7 @@ import petsc4py
 from scipy.linalg import get_blas_funcs
 
 from tepi.arrays import Array
-from tepi.errors import EstimationError
+from tepi.parallel.cholesky import cholesky_panels
 from tepi.parallel.device import CPU, Device
 from tepi.parallel.ranks import Communicator
 
@@ -21,8 +21,6 @@ from tepi.parallel.ranks import Communicator
 petsc4py.init(["tepi", "-no_signal_handler"])
 from petsc4py import PETSc  # noqa: E402
 
-PANEL_COLUMNS = 192
-"""Root columns that a rank turns into sigma points at a time."""
 UPDATE_COLUMNS = 400
 """Columns that are updated at a time. All at once would take a second matrix."""
 
@@ -33,9 +31,7 @@ class DistributedCovariance:
         self._communicator = communicator
         self._count = count
         self._dtype = dtype
-        # PETSc hands a matrix to ScaLAPACK in bulk only if every rank but the last has the same number of rows.
-        height = math.ceil(count / communicator.size)
-        self._rows = [slice(min(r * height, count), min((r + 1) * height, count)) for r in range(communicator.size)]
+        self._rows = communicator.shares(count)
         self._own = self._rows[communicator.rank]
         self._matrix = self._dense((_length(self._own), count))
         self.add_diagonal(variance)
@@ -56,11 +52,20 @@ class DistributedCovariance:
             self._matrix.setDiagonal(vector, PETSc.InsertMode.ADD_VALUES)
 
     def add_outer_products(self, columns: Array, weight: float) -> None:
-        values = self._device.get(columns)
-        with _freed(self._tall(values)) as tall:
+        self._add_outer_products(self._device.get(columns)[self._own], weight)
+
+    def condition(self, cross: Array, root: Array, innovation: Array) -> Array:
+        """Each rank makes its own rows of the gain."""
+        device = self._device
+        whitened = device.solve_lower(root, cross[:, self._own]).T
+        self._add_outer_products(device.get(whitened), -1.0)
+        return self._whole(device.get(whitened @ device.solve_lower(root, innovation[:, None])[:, 0]))
+
+    def _add_outer_products(self, own_rows: Array, weight: float) -> None:
+        with _freed(self._tall(own_rows)) as tall:
             for start in range(0, self._count, UPDATE_COLUMNS):
                 block = slice(start, min(start + UPDATE_COLUMNS, self._count))
-                with _freed(self._tall(values, block)) as short, _freed(tall.matTransposeMult(short)) as product:
+                with _freed(self._tall(own_rows, block)) as short, _freed(tall.matTransposeMult(short)) as product:
                     target = self._matrix.getDenseSubMatrix(cbegin=block.start, cend=block.stop)
                     target.axpy(weight, product)
                     self._matrix.restoreDenseSubMatrix(target)
@@ -71,17 +76,17 @@ class DistributedCovariance:
         self.held[:] += floor
 
     def times(self, rows: Array) -> Array:
-        with _freed(self._tall(self._device.get(rows).T)) as tall, _freed(self._matrix.matMult(tall)) as product:
+        own_rows = self._device.get(rows).T[self._own]
+        with _freed(self._tall(own_rows)) as tall, _freed(self._matrix.matMult(tall)) as product:
             return self._whole(product.getDenseArray().copy()).T
 
-    def root_columns(self) -> Iterator[Array]:
-        with _freed(self._factor(self._matrix.copy())) as factor:
-            yield from self._panels(factor)
+    def root_columns(self) -> Iterator[tuple[slice, Array]]:
+        for part, panel in cholesky_panels(self._communicator, self.held, self._dtype):
+            yield part, self._device.put(panel)
 
     def rebuild(self, deviations_of: Callable[[Array], Array], weight: float) -> None:
         """PETSc has no symmetric product, so each pair of ranks shares out the block that is theirs, and swaps."""
         communicator, own = self._communicator, self._own
-        self._matrix = self._factor(self._matrix)
         parts = {
             other: self._part(communicator.rank, other)
             for other in range(communicator.size)
@@ -90,7 +95,7 @@ class DistributedCovariance:
         sums = {other: np.zeros(tuple(map(_length, part)), self._dtype, "F") for other, part in parts.items()}
         square = np.zeros((_length(own),) * 2, self._dtype)
         gemm = get_blas_funcs("gemm", dtype=self._dtype)
-        for panel in self._panels(self._matrix):
+        for _, panel in self.root_columns():
             mine = self._device.get(deviations_of(panel))
             for rank, shape in enumerate(communicator.allgather(mine.shape)):
                 given = mine if rank == communicator.rank else np.empty(shape, self._dtype)
@@ -119,45 +124,17 @@ class DistributedCovariance:
             return self._rows[rank], slice(later.start, middle)
         return slice(middle, later.stop), self._rows[other]
 
-    def _factor(self, matrix: Any) -> Any:
-        """Factorise the matrix, and use it up.
-
-        PETSc's own dense Cholesky does not work across ranks, and ScaLAPACK's does.
-        """
-        with _freed(matrix.convert("scalapack", PETSc.Mat())) as cyclic:
-            matrix.destroy()
-            try:
-                with _freed(PETSc.IS().createStride(0, comm=self._communicator.mpi)) as unused_order:
-                    cyclic.factorCholesky(unused_order)
-            except PETSc.Error:
-                raise EstimationError("a covariance is no longer positive definite") from None
-            cyclic.setUnfactored()
-            return cyclic.convert("dense", self._dense((_length(self._own), self._count)))
-
-    def _panels(self, factor: Any) -> Iterator[Array]:
-        communicator = self._communicator
-        shares = communicator.shares(self._count, math.ceil(self._count / (PANEL_COLUMNS * communicator.size)))
-        for first in range(0, len(shares), communicator.size):
-            held = factor.getDenseArray()
-            dealt = shares[first : first + communicator.size]
-            pieces = communicator.mpi.alltoall([np.ascontiguousarray(held[:, part], self._dtype) for part in dealt])
-            # The factor's upper triangle still holds the matrix's.
-            panel = np.vstack(pieces)
-            part = dealt[communicator.rank]
-            panel[: part.start], panel[part] = 0, np.tril(panel[part])
-            yield self._device.put(panel)
-
     def _dense(self, rows: tuple[int, int], columns: tuple[int, int] | None = None) -> Any:
         """Make a matrix. Sizes are this rank's and the whole's, and without `columns` it is square."""
         matrix = PETSc.Mat().createDense((rows, columns or rows), comm=self._communicator.mpi)
         matrix.assemble()
         return matrix
 
-    def _tall(self, values: Array, block: slice | None = None) -> Any:
-        """Deal out all the rows or a block of them, each to the rank that has that row of the covariance."""
+    def _tall(self, own_rows: Array, block: slice | None = None) -> Any:
+        """Make a matrix of each rank's rows, or of those that lie in a block."""
         block = block or slice(0, self._count)
-        own = values[max(block.start, self._own.start) : min(block.stop, self._own.stop)]
-        matrix = self._dense((len(own), _length(block)), (PETSc.DECIDE, values.shape[1]))
+        own = own_rows[max(block.start - self._own.start, 0) : max(block.stop - self._own.start, 0)]
+        matrix = self._dense((len(own), _length(block)), (PETSc.DECIDE, own_rows.shape[1]))
         matrix.getDenseArray()[:] = own
         return matrix
 

@@ -33,6 +33,7 @@ MAPS = {
     "activation_sd_ms": Map("Uncertainty of activation, SD (ms)", "cividis"),
     "excitability": Map("Threshold a (higher is less excitable)", "inferno"),
     "conductivity": Map("Conductivity (share of normal)", "inferno"),
+    "viability": Map("Viability (share of living cells)", "magma", (0, 1)),
     "visibility": Map("Visibility to the electrodes (0 to 1)", "cividis"),
 }
 

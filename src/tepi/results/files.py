@@ -49,6 +49,7 @@ MAPS = (
     "scar_core",
     "excitability",
     "conductivity",
+    "viability",
 )
 
 

@@ -6,17 +6,19 @@ from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
+DATA = "[!.]*.json", "[!.]*.cu"
 IMPORT = re.compile(r"^\s*from tepi\.?([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def source_files(modules: tuple[str, ...]) -> set[Path]:
-    """List the files of these modules or packages of TEPI, and of all that they import."""
+    """List the files of these modules or packages of TEPI, and of all that they import, with their data."""
     found: set[Path] = set()
     waiting = [path for name in modules for path in _files_of(name, whole_package=True)]
     while waiting:
         path = waiting.pop()
         if path not in found:
             found.add(path)
+            waiting += [beside for pattern in DATA for beside in path.parent.glob(pattern)]
             for module, names in IMPORT.findall(path.read_text(encoding="utf-8")) if path.suffix == ".py" else []:
                 for name in (module, *(f"{module}.{word}" for word in re.findall(r"\w+", names))):
                     waiting += _files_of(name, whole_package=False)
