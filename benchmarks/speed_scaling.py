@@ -12,13 +12,19 @@ from pathlib import Path
 
 import numpy as np
 
-from tepi import gpu_check
+from tepi import gpu_check, pipeline
 from tepi.eikonal.kernels import simulate_beats
 from tepi.filtering import loop as filtering
+from tepi.formats import store
+from tepi.inputs.sheet import read_sheet
 from tepi.parallel.backend import Backend
 from tepi.parallel.ranks import join_ranks
+from tepi.phantoms.cohort import Phantom, write_phantoms
+from tepi.phantoms.simulate import PhantomScar
+from tepi.settings import resolve_settings
 
 BIN = Path(sys.executable).parent
+JOINT = resolve_settings({"estimator": "joint"})
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 
 
@@ -52,6 +58,23 @@ def beats_case(backend):
     return {"s": min(times)}
 
 
+def write_recording(folder):
+    """Store a scarred phantom's electrograms, with all that the estimate needs."""
+    sheet = write_phantoms(folder, (Phantom("one", on_body=False, scar=PhantomScar()),))
+    subject = read_sheet(sheet)[0]
+    anatomy = pipeline.anatomy(subject, JOINT)
+    stages = {"anatomy": anatomy, "transfer": pipeline.transfer(subject, JOINT, anatomy)}
+    stages |= {"signals": pipeline.signals(subject, JOINT, **stages), "model": pipeline.model(JOINT, **stages)}
+    store.save(folder / "stages.h5", stages)
+    return str(folder / "stages.h5")
+
+
+def joint_case(backend, path):
+    stages, started = store.load(Path(path)), time.perf_counter()
+    pipeline.estimate_together(JOINT, [stages], backend)
+    return {"s": time.perf_counter() - started}
+
+
 def measure(ranks, *case):
     command = [
         *([BIN / "mpiexec", "-n", str(ranks)] if ranks > 1 else []),
@@ -78,20 +101,20 @@ def planning_s(subjects=200, values=5):
 
 
 def main():
-    cases = {"384 eikonal beats": ()} | {
-        f"ukf step, 4,000 points, {p}": ("ukf", p, 4000, 6) for p in ("float64", "float32")
-    }
-    for name, case in cases.items():
-        one = measure(1, *case)["s"]
-        two = measure(2, *case)["s"]
-        print(f"{name}: {one:.2f} s on one rank, {two:.2f} s on two: {one / two:.2f} times", flush=True)
-    one = measure(1, "ukf", "float64", 8000, 2)["peak_mb"]
-    four = measure(4, "ukf", "float64", 8000, 2)["peak_mb"]
+    with tempfile.TemporaryDirectory() as scratch:
+        cases = {"384 eikonal beats": ("beats",), "a joint estimate": ("joint", write_recording(Path(scratch)))}
+        cases |= {f"ukf step, 4,000 points, {p}": ("filter", "ukf", p, 4000, 6) for p in ("float64", "float32")}
+        for name, case in cases.items():
+            one, two = measure(1, *case), measure(2, *case)
+            times = f"{one['s']:.2f} s on one rank, {two['s']:.2f} s on two: {one['s'] / two['s']:.2f} times"
+            print(f"{name}: {times}; {one['peak_mb']:.0f} MB, and {two['peak_mb']:.0f} MB each", flush=True)
+    one = measure(1, "filter", "ukf", "float64", 8000, 2)["peak_mb"]
+    four = measure(4, "filter", "ukf", "float64", 8000, 2)["peak_mb"]
     print(
         f"ukf, 8,000 points, float64: {one:.0f} MB on one rank, at most {four:.0f} MB on each of four: {four / one:.0%}"
     )
-    small = measure(1, "rrsr", "float32", 2000, 30)
-    large = measure(1, "rrsr", "float32", 20_000, 30)
+    small = measure(1, "filter", "rrsr", "float32", 2000, 30)
+    large = measure(1, "filter", "rrsr", "float32", 20_000, 30)
     for name, unit, scale in (("s", "ms", 1000), ("step_mb", "MB", 1)):
         ratio = large[name] / small[name]
         sizes = [scale * case[name] for case in (small, large)]
@@ -102,9 +125,9 @@ def main():
 if __name__ == "__main__":
     if len(sys.argv) == 1:
         sys.exit(main())
-    ranks, *case = json.loads(sys.argv[1])
+    ranks, kind, *case = json.loads(sys.argv[1])
     backend = Backend(communicator=join_ranks(ranks))
-    found = filter_case(backend, *case) if case else beats_case(backend)
+    found = {"filter": filter_case, "beats": beats_case, "joint": joint_case}[kind](backend, *case)
     found["peak_mb"] = max(backend.communicator.allgather(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000))
     if backend.communicator.rank == 0:
         print(json.dumps(found))

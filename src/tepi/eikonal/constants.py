@@ -206,6 +206,8 @@ class Verdicts(Group):
     """Geometry that was assumed holds errors that the misfit no longer shows."""
     usual_error: Judged = 0.08
     """The α of a good fit to a reaction-diffusion heart. Doubt begins above it."""
+    clean_error: Judged = 0.04
+    """The α up to which a scar's gain counts in full towards the verdict."""
     most_fitted_share: Judged = 0.5
     half_trusted_gain: Judged = 10.0
     """The fitted scars make at most that share of the draws, and half of it at this gain. The rest are the survey's."""

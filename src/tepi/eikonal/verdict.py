@@ -28,6 +28,7 @@ class Evidence:
     doubt: float = 1.0
     """1 where the model explains the recording as well as it can; more where it has to strain."""
     model_error: float = 0.0
+    """The α of the best fit in the search."""
     confounded: bool = False
     """Whether the fitted scar lies where the rhythm's own delay does."""
 
@@ -39,7 +40,7 @@ class Evidence:
     def terms(self) -> tuple[float, float, float]:
         """Errors of the model have long tails, so large evidence counts for little more than clear evidence."""
         # This is large only where a scar explains the recording with little error or strain.
-        clean_gain = self.gain / self.doubt**2
+        clean_gain = self.gain / (self.doubt * max(self.model_error / CONSTANTS.verdicts.clean_error, 1)) ** 2
         return 1.0, float(2 * np.arcsinh(self.survey / 2)), float(2 * np.arcsinh(clean_gain / 5))
 
     @property
