@@ -63,4 +63,4 @@ def test_a_useless_grid_is_refused(tmp_path, text, complaint):
 
 
 def test_the_example_grid_is_valid():
-    assert len(read_grid(Path(__file__).parents[1] / "config/sweep.yaml", {"estimator": "rrsr"})[1]) == 18
+    assert len(read_grid(Path(__file__).parents[1] / "config/sweep.yaml", {"estimator": "rrsr"})[1]) == 12

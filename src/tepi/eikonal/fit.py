@@ -110,6 +110,8 @@ def _posterior(
     gain = float(np.exp(best.parameters.values["gain"][0]))
     notch_depth = cells @ model.fields(best.parameters)[NOTCH]
     mean, variance = _potentials(draws, beat.time_ms, best.parameters.values["shape"], notch_depth)
+    # A fitted dome may overshoot, and the filter would answer that with a deviation that no signal asked for.
+    mean = np.clip(mean, 0, 1)
     transfer_mv = gain * beat.referenced(lead_field.transfer_mv.T).T
     used = ~beat.withheld
     missed_mv = beat.used_mv - signals_mv[:, used]

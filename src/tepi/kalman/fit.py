@@ -14,7 +14,13 @@ from tepi.kalman.action_potential import find_plateaus, upstroke_steepness
 from tepi.kalman.cycles import have_settled, moved_sites
 from tepi.kalman.dual import DualFilter, Schedule
 from tepi.kalman.full_rank import FullRankFilter
-from tepi.kalman.noise import FIRST_PROCESS_VARIANCE_PER_MS, NoiseLevels, lead_correlation, reestimated
+from tepi.kalman.noise import (
+    FIRST_PROCESS_VARIANCE_PER_MS,
+    LEAST_LEAD_VARIANCE,
+    NoiseLevels,
+    lead_correlation,
+    reestimated,
+)
 from tepi.kalman.onset import choose_onset
 from tepi.kalman.posterior import Filtering, KalmanPosterior
 from tepi.kalman.settings import KalmanSettings
@@ -82,7 +88,10 @@ class _Passes:
         self.levels = NoiseLevels(tuning.process_variance_per_ms * beat.step_ms, own, tuning.correlated_share)
         if tuning.noise_passes:
             # At rest the two noises look alike. From a low start, process noise grows only where it is needed.
-            self.levels = replace(self.levels, process=FIRST_PROCESS_VARIANCE_PER_MS * beat.step_ms)
+            # The leads' noise starts from their own baseline's, which saves passes.
+            measured = np.maximum((beat.noise_mv[used] / self.unit_mv) ** 2, LEAST_LEAD_VARIANCE)
+            shared = tuning.correlated_share * float(np.median(measured))
+            self.levels = NoiseLevels(FIRST_PROCESS_VARIANCE_PER_MS * beat.step_ms, own * measured, shared)
         self.front_shifts = None
         if tuning.front_variance_ms:
             patterns = unit(smooth_basis(heart.cloud.points_mm, FRONT_PATTERNS))
