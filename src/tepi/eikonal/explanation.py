@@ -56,7 +56,9 @@ def explain(search: Search, cases: list[Case]) -> Explanation:
         evidence = Evidence(kind, survey.log_odds, specific=survey.specific, doubt=doubt_at(best))
         scar_free, scarred = [Part(best, 1)], _around(search, best, grouped(survey))
     else:
-        peaks = search.with_and_without_scar([case.rhythms for case in cases], grouped(survey))
+        # Few leads let a scar in sinus rhythm mimic any block.
+        rhythms = [case.rhythms[:1] if kind == "few leads" else case.rhythms for case in cases]
+        peaks = search.with_and_without_scar(rhythms, grouped(survey))
         best, clear, fitted = peaks[0], ranked(peaks, 0)[0], [peak for peak in peaks if peak.scar_count]
         kind, survey = judged_by(best)
         doubt = doubt_at(best)
