@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from emulated_gpu import emulated_gpu
 from filelock import FileLock
 from running import BIN, ROOT, table, tepi, write_sheet
 
@@ -54,6 +55,13 @@ def heart(tmp_path_factory):
 def body_field(heart):
     torso = body.torso()
     return build_lead_field(heart, torso, [], body.body_electrodes_mm(torso, 32), ForwardSettings())
+
+
+@pytest.fixture(scope="session")
+def gpu(tmp_path_factory):
+    if not shutil.which("g++"):
+        pytest.skip("g++ is needed to run the GPU's kernels on the host")
+    return emulated_gpu(tmp_path_factory.mktemp("kernels"))
 
 
 def made_once(tmp_path_factory, name, make):
@@ -138,6 +146,20 @@ def small_study(phantoms, tmp_path_factory):
 def finished(small_study, tmp_path):
     """A copy of the small study, with its result."""
     return SmallRun(shutil.copytree(small_study, tmp_path / "study"), small_study / "out")
+
+
+@pytest.fixture
+def hold(tmp_path, monkeypatch):
+    """While this file exists, a step of `ukf` on ranks takes a second, so that no test loses a race to it."""
+    (hooks := tmp_path / "hooks").mkdir()
+    (hooks / "sitecustomize.py").write_text(
+        "import os, time\nif 'PMI_RANK' in os.environ:\n"
+        "    from tepi.kalman.full_rank import FullRankFilter as F\n"
+        f"    F.predict = lambda *own, real=F.predict: (time.sleep(os.path.exists('{hooks}/hold')), real(*own))\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(hooks), prepend=os.pathsep)
+    (hooks / "hold").touch()
+    return hooks / "hold"
 
 
 @pytest.fixture

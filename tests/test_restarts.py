@@ -45,7 +45,7 @@ def test_a_run_killed_at_random_resumes_to_the_unbroken_result(small, rng, estim
     assert not list(small.out.rglob(".partial-*"))
 
 
-def test_sigterm_saves_the_progress_of_every_rank(small):
+def test_sigterm_saves_the_progress_of_every_rank(small, hold):
     pytest.importorskip("petsc4py")
     words = small.words("--ranks", 2, estimator="ukf")
     run = started(*words)
@@ -53,6 +53,7 @@ def test_sigterm_saves_the_progress_of_every_rank(small):
     run.terminate()
     assert "same command carries on" in run.communicate()[0]
     assert len(saved(small)) == 2
+    hold.unlink()
     assert tepi(*words).returncode == 0
     assert "resuming stage0-cpu after" in small.log()
 

@@ -52,22 +52,24 @@ def test_a_submitted_controller_runs_a_cohort_with_no_home_and_its_own_configura
     assert share_within_1_ms(stored(small.out / "one"), stored(small.built / "one")) >= 0.99
 
 
-def test_a_petsc_job_survives_being_cancelled_and_losing_its_controller(cluster, small):
+def test_a_petsc_job_survives_being_cancelled_and_losing_its_controller(cluster, small, hold):
     pytest.importorskip("petsc4py")
     words = small.words("--profile", "slurm", "--ranks", 2, "--cores", 1, "--checkpoint-s", 0, estimator="ukf")
     controller = started(*words, before=cluster.enter)
     until(lambda: len(list(small.out.glob(".work/checkpoints/*/stage*rank1*"))) and "filtering" in small.log())
     before = cluster.jobs(small.out)
-    cluster.run("scancel", re.search(r"JobId=(\d+)", before[-1])[1])
+    assert cluster.run("scancel", re.search(r"JobId=(\d+)", before[-1])[1]).returncode == 0
     until(lambda: len(cluster.jobs(small.out)) > len(before))
     os.killpg(controller.pid, 9)
     controller.wait()
     assert re.search(
         r"one: (running|queued) at estimate, Slurm job \d+", cluster.run(BIN / "tepi", "status", small.out).stdout
     )
-    again = cluster.run(BIN / "tepi", *words)
-    assert again.returncode == 0, again.stderr
-    assert "Waiting for what an earlier run left going" in again.stdout
+    again = started(*words, before=cluster.enter)
+    assert "Waiting for what an earlier run left going" in again.stdout.readline()
+    hold.unlink()
+    said = again.communicate()[0]
+    assert again.returncode == 0, said
     assert "resuming stage0-cpu after" in small.log()
     first, second = cluster.jobs(small.out)[len(before) - 1 :][:2]
     assert "JobState=CANCELLED" in first

@@ -1,3 +1,0 @@
-from tepi.workflow.job import run_job
-
-run_job(snakemake)
