@@ -37,7 +37,8 @@ def test_the_lead_basis_absorbs_most_of_lungs_and_a_shift_that_it_was_not_told_o
     true = build_lead_field(heart, torso_moved, lungs, body_field.electrodes_mm + shift_mm, ForwardSettings())
 
     def flat(potentials):
-        return dipole_lead_fields(heart, potentials - potentials.mean(axis=1, keepdims=True), every=10).ravel()
+        integrals = gradient_integrals(heart.grid.points_mm, heart.grid_cells)
+        return dipole_lead_fields(heart, integrals, potentials - potentials.mean(axis=1, keepdims=True), 10).ravel()
 
     stated, *errors = (flat(basis.potentials @ mixing) for mixing in basis.mixing)
     assert np.linalg.norm(stated - flat(body_field.potentials)) < 0.04 * np.linalg.norm(stated)

@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import Delaunay, KDTree
 
+from tepi.anatomy.crossings import enclosed
 from tepi.anatomy.ventricles import Frame
 from tepi.anatomy.voxels import Voxels
 from tepi.arrays import Array
@@ -31,11 +32,11 @@ def fill_wall(wall: Surface, frame: Frame, spacing_mm: float) -> tuple[Array, Ar
     lattice_mm = Voxels.around(frame.local_mm(wall.vertices_mm), spacing_mm).centres_mm() @ frame.axes + frame.apex_mm
     # A perfect lattice has no unique Delaunay tessellation.
     lattice_mm += np.random.default_rng(0).uniform(-0.05, 0.05, lattice_mm.shape) * spacing_mm
-    lattice_mm = lattice_mm[wall.contains(lattice_mm)]
+    lattice_mm = lattice_mm[enclosed(wall, lattice_mm)]
     lattice_mm = lattice_mm[wall.distance_mm(lattice_mm) > LATTICE_CLEARANCE * spacing_mm]
     nodes_mm = np.vstack([_face_nodes(wall, spacing_mm), lattice_mm])
     cells = Delaunay(nodes_mm).simplices
-    cells = cells[wall.contains(nodes_mm[cells].mean(axis=1))]
+    cells = cells[enclosed(wall, nodes_mm[cells].mean(axis=1))]
     # Slivers along a flat rim can span a cavity's mouth, and would short-circuit it.
     edges_mm = nodes_mm[cells[:, [0, 0, 0, 1, 1, 2]]] - nodes_mm[cells[:, [1, 2, 3, 2, 3, 3]]]
     cells = cells[np.linalg.norm(edges_mm, axis=2).max(axis=1) < LONGEST_EDGE * spacing_mm]

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from tepi.anatomy.crossings import enclosed
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
 
@@ -19,11 +20,14 @@ def wall_paths(heart: Heart) -> Array:
 
 
 def stays_in_wall(heart: Heart, pairs: Array) -> Array:
-    middles_mm = heart.grid.points_mm[pairs].mean(axis=1)
-    kept = heart.surface.contains(middles_mm)
+    nodes_mm = heart.grid.points_mm
+    # Most pairs come once in each direction.
+    distinct, back = np.unique(np.sort(pairs, axis=1) @ [len(nodes_mm), 1], return_inverse=True)
+    middles_mm = (nodes_mm[distinct // len(nodes_mm)] + nodes_mm[distinct % len(nodes_mm)]) / 2
+    kept = enclosed(heart.surface, middles_mm)
     # A chord between two nodes of a hollow face passes just outside it.
     kept[~kept] = heart.surface.distance_mm(middles_mm[~kept]) < 0.15 * heart.grid_spacing_mm
-    return kept
+    return kept[back]
 
 
 def on_endocardium(heart: Heart) -> Array:

@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from tepi.anatomy.cavities import find_cavities
-from tepi.anatomy.voxels import Voxels
+from tepi.anatomy.voxels import Voxels, dilated
 from tepi.arrays import Array, reject, unit
 from tepi.surface import Surface, level_surface
 
@@ -74,6 +74,9 @@ class Chambers:
         self.in_wall = self.voxels.inside(wall)
         self.cavities = find_cavities(self.in_wall)
         self.samples_mm, self.normals = wall.sample(SURFACE_SAMPLES)
+        nearest_empty = ndimage.distance_transform_edt(self.in_wall, return_distances=False, return_indices=True)
+        probes_mm = self.samples_mm + self.voxels.spacing_mm * self.normals
+        self._voxels_beyond = tuple(self.voxels.look_up(index, probes_mm) for index in nearest_empty)
         if self.count == 2 and self._free_wall_mm(RV) > self._free_wall_mm(LV):
             self.cavities = np.array([OUTSIDE, RV, LV], np.int8)[self.cavities]
 
@@ -82,16 +85,14 @@ class Chambers:
         return int(self.cavities.max())
 
     def beyond_samples(self) -> Array:
-        nearest_empty = ndimage.distance_transform_edt(self.in_wall, return_distances=False, return_indices=True)
-        probes_mm = self.samples_mm + self.voxels.spacing_mm * self.normals
-        return self.voxels.look_up(self.cavities[tuple(nearest_empty)], probes_mm)
+        return self.cavities[self._voxels_beyond]
 
     def _free_wall_mm(self, cavity: int) -> float:
         """Typical thickness between a cavity and the outside, which tells the LV from the RV."""
         beyond = self.beyond_samples()
         endocardium_mm = self.samples_mm[beyond == cavity][::10]
-        to_outside_mm, _ = KDTree(self.samples_mm[beyond == OUTSIDE]).query(endocardium_mm)
-        to_other_mm, _ = KDTree(self.samples_mm[beyond == LV + RV - cavity]).query(endocardium_mm)
+        to_outside_mm, _ = _tree(self.samples_mm[beyond == OUTSIDE]).query(endocardium_mm)
+        to_other_mm, _ = _tree(self.samples_mm[beyond == LV + RV - cavity]).query(endocardium_mm)
         return float(np.median(to_outside_mm[to_outside_mm <= to_other_mm]))
 
     def blood(self, past_valves_mm: float) -> Blood:
@@ -99,13 +100,12 @@ class Chambers:
         steps = round(past_valves_mm / self.voxels.spacing_mm)
         labels, empty = np.pad(self.cavities, steps), np.pad(~self.in_wall, steps, constant_values=True)
         # Growth keeps clear of the wall, so that it cannot creep through a pinhole or around the rim.
-        empty = ndimage.binary_erosion(empty, border_value=True)
+        empty = ~dilated(~empty, corners=False)
         for step in range(steps):
-            # Faces only, then corners too, in turn: the growth is then about the same in every direction.
-            reach = ndimage.generate_binary_structure(3, 3 if step % 3 == 2 else 1)
             for cavity in (LV, RV):
-                other = ndimage.maximum_filter(labels == LV + RV - cavity, 5)
-                labels[ndimage.binary_dilation(labels == cavity, reach) & empty & ~other] = cavity
+                other = dilated(dilated(labels == LV + RV - cavity, corners=True), corners=True)
+                # Faces only, then corners too, in turn: the growth is then about the same in every direction.
+                labels[dilated(labels == cavity, corners=step % 3 == 2) & empty & ~other] = cavity
 
         def pool(cavity: int) -> Surface:
             smooth = ndimage.gaussian_filter((labels == cavity).astype(np.float32), 1.0)
@@ -121,13 +121,13 @@ class Ventricles:
     def __init__(self, chambers: Chambers, rv_mm: Array | None = None) -> None:
         """A point on the RV tells where a lone LV's septum is."""
         beyond, samples_mm = _with_mouths(chambers), chambers.samples_mm
-        self._endocardia = [KDTree(samples_mm[beyond == cavity]) for cavity in (LV, RV)[: chambers.count]]
-        self._epicardium = KDTree(samples_mm[beyond == OUTSIDE])
+        self._endocardia = [_tree(samples_mm[beyond == cavity]) for cavity in (LV, RV)[: chambers.count]]
+        self._epicardium = _tree(samples_mm[beyond == OUTSIDE])
         self.frame = self._find_frame(chambers, rv_mm)
         # The rim faces the valves. Counting it as epicardium would make all of the base shallow.
         basal = self.frame.local_mm(samples_mm)[:, 2] > 0.6 * self.frame.length_mm
         rim = basal & (chambers.normals @ self.frame.axes[2] > 0.7)
-        self._epicardium = KDTree(samples_mm[(beyond == OUTSIDE) & ~rim])
+        self._epicardium = _tree(samples_mm[(beyond == OUTSIDE) & ~rim])
 
     def _distances_mm(self, points_mm: Array) -> tuple[Array, Array]:
         """Return the distances to the LV's endocardium, the RV's and the epicardium, and each one's nearest point."""
@@ -182,13 +182,19 @@ class Ventricles:
         )
 
 
+def _tree(samples_mm: Array) -> KDTree:
+    """For points that lie well off the samples' surface, this kind is much the fastest."""
+    return KDTree(samples_mm, leafsize=32, compact_nodes=False, balanced_tree=False)
+
+
 def _with_mouths(chambers: Chambers) -> Array:
     """Return what lies beyond each sample. A cavity ends a little below its rim, but its endocardium reaches it."""
     beyond, samples_mm, normals = chambers.beyond_samples(), chambers.samples_mm, chambers.normals
     endocardium, outside = np.flatnonzero(beyond != OUTSIDE), np.flatnonzero(beyond == OUTSIDE)
-    gap_mm, nearest = KDTree(samples_mm[endocardium]).query(samples_mm[outside])
-    alike = np.sum(normals[outside] * normals[endocardium[nearest]], axis=1) > 0.8
-    carried = alike & (gap_mm < MOUTH_DEPTH * VOXELS_ACROSS * chambers.voxels.spacing_mm)
+    deepest_mm = MOUTH_DEPTH * VOXELS_ACROSS * chambers.voxels.spacing_mm
+    gap_mm, nearest = _tree(samples_mm[endocardium]).query(samples_mm[outside], distance_upper_bound=deepest_mm)
+    outside, nearest = outside[gap_mm < deepest_mm], nearest[gap_mm < deepest_mm]
+    carried = np.sum(normals[outside] * normals[endocardium[nearest]], axis=1) > 0.8
     beyond[outside[carried]] = beyond[endocardium[nearest[carried]]]
     return beyond
 

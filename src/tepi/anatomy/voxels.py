@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tepi.anatomy.crossings import enclosed_lattice
 from tepi.arrays import Array
 from tepi.surface import Surface
-
-BLOCK = 4
 
 
 @dataclass(frozen=True)
@@ -25,15 +24,19 @@ class Voxels:
         return self.corner_mm + self.spacing_mm * np.argwhere(np.ones(self.shape, bool) if mask is None else mask)
 
     def inside(self, surface: Surface) -> Array:
-        """A block of voxels that lies clear of the surface needs only one question."""
-        corner_mm, shape = self.corner_mm + self.spacing_mm * (BLOCK - 1) / 2, tuple(-(-n // BLOCK) for n in self.shape)
-        blocks_mm = Voxels(corner_mm, BLOCK * self.spacing_mm, shape).centres_mm()
-        near = surface.distance_mm(blocks_mm) < self.spacing_mm * (BLOCK - 1) * 0.88
-        block_of = np.ix_(*(np.arange(size) // BLOCK for size in self.shape))
-        inside, near = surface.contains(blocks_mm).reshape(shape)[block_of], near.reshape(shape)[block_of]
-        inside[near] = surface.contains(self.centres_mm(near))
-        return inside
+        """The surface is closed."""
+        return enclosed_lattice(((surface.vertices_mm - self.corner_mm) / self.spacing_mm)[surface.faces], self.shape)
 
     def look_up(self, field: Array, points_mm: Array) -> Array:
         index = np.rint((points_mm - self.corner_mm) / self.spacing_mm).astype(int)
         return field[tuple(np.clip(index, 0, np.array(self.shape) - 1).T)]
+
+
+def dilated(mask: Array, corners: bool) -> Array:
+    """Grow a mask by one voxel, through faces alone or corners too. SciPy takes ten times as long."""
+    grown = mask.copy()
+    for axis in range(3):
+        source, target = np.moveaxis(grown.copy() if corners else mask, axis, 0), np.moveaxis(grown, axis, 0)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return grown

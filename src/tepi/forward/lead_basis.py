@@ -18,8 +18,15 @@ from tepi.anatomy.heart import Heart
 from tepi.anatomy.voxels import Voxels
 from tepi.arrays import Array
 from tepi.forward.boundary_elements import Interface, lead_potentials
-from tepi.forward.lead_field import LeadField, conductor, dipole_lead_fields, potentials_if_filled
-from tepi.forward.shape_functions import moving_least_squares
+from tepi.forward.lead_field import (
+    LUNG_VERTICES,
+    TORSO_VERTICES,
+    LeadField,
+    conductor,
+    dipole_lead_fields,
+    potentials_if_filled,
+)
+from tepi.forward.shape_functions import gradient_integrals, moving_least_squares
 from tepi.progress import progress
 from tepi.setting_groups import ForwardSettings
 from tepi.surface import Surface
@@ -94,9 +101,11 @@ def _body_basis(
     heart: Heart, lead_field: LeadField, own: Array, torso: Surface, lungs: list[Surface], settings: ForwardSettings
 ) -> LeadBasis:
     stated, electrodes_mm = lead_field.potentials[:, own], lead_field.electrodes_mm[own]
-    # The changes are smooth, so the coarse grid will do.
-    coarse = heart.coarsened()
+    # The changes are smooth, so the coarse grid and coarse surfaces will do.
+    coarse, torso = heart.coarsened(), torso.with_about(TORSO_VERTICES // 2)
+    lungs = [lung.with_about(LUNG_VERTICES // 2) for lung in lungs]
     interfaces = conductor(heart, torso, lungs, settings)
+    electrodes_mm = interfaces[0].surface.closest(electrodes_mm)[0]
     changes = [
         *_placement_changes(coarse, electrodes_mm, torso, lungs, settings),
         _padding_change(coarse, electrodes_mm, interfaces),
@@ -109,7 +118,8 @@ def _body_basis(
     centred = channels - channels.mean(axis=1, keepdims=True)
     blocks = [stated @ centred.T] + [refined @ (change @ centred.T) for change in changes]
     columns = np.hstack(blocks, dtype=np.float32)
-    sampled = dipole_lead_fields(heart, columns, every=6).reshape(-1, columns.shape[1]).astype(np.float32)
+    integrals = [axis.astype(np.float32) for axis in gradient_integrals(heart.grid.points_mm, heart.grid_cells)]
+    sampled = dipole_lead_fields(heart, integrals, columns, every=6).reshape(-1, columns.shape[1]).astype(np.float32)
     _, sizes, directions = svds(sampled, BASIS_SIZE, random_state=0)
     mixing = (sizes[:, None] * directions).reshape(BASIS_SIZE, -1, len(channels)).transpose(1, 0, 2) @ centred
     return LeadBasis(columns @ directions.T / sizes, mixing)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import trimesh
-from scipy import ndimage
+from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
@@ -133,9 +133,8 @@ def _ball_around(heart: Heart) -> Surface:
     return Surface(centre_mm + radius_mm * np.array(ball.vertices), np.array(ball.faces, np.int64))
 
 
-def dipole_lead_fields(heart: Heart, potentials: Array, every: int = 1) -> Array:
-    """Return ∇ψ as grid nodes × 3 × electrodes."""
-    integrals = gradient_integrals(heart.grid.points_mm, heart.grid_cells)
+def dipole_lead_fields(heart: Heart, integrals: list[sparse.csr_array], potentials: Array, every: int = 1) -> Array:
+    """Return ∇ψ as grid nodes × 3 × electrodes. `integrals` are the grid's gradient integrals."""
     volume_mm3 = 1000 * heart.grid.volume_ml[::every, None]
     return np.stack([axis[::every] @ potentials / volume_mm3 for axis in integrals], axis=1)
 
@@ -145,9 +144,9 @@ def grid_transfer_mv(heart: Heart, potentials: Array, settings: ForwardSettings,
 
     `share` scales the intracellular conductivity at each node.
     """
-    fields, fibres = dipole_lead_fields(heart, potentials), heart.grid.fibres
+    integrals = gradient_integrals(heart.grid.points_mm, heart.grid_cells)
+    fields, fibres = dipole_lead_fields(heart, integrals, potentials), heart.grid.fibres
     extra = settings.along_fibre_s_per_m - settings.across_fibre_s_per_m
     along = fibres[:, :, None] * np.einsum("na,nae->ne", fibres, fields)[:, None]
     currents = np.reshape(share, (-1, 1, 1)) * (settings.across_fibre_s_per_m * fields + extra * along)
-    integrals = gradient_integrals(heart.grid.points_mm, heart.grid_cells)
     return -ACTION_POTENTIAL_MV * np.sum([integrals[axis].T @ currents[:, axis] for axis in range(3)], axis=0)

@@ -37,6 +37,8 @@ def gradient_integrals(nodes_mm: Array, cells: Array) -> list[sparse.csr_array]:
     Applied to a field, it gives the gradient at node a times the volume that the node stands for. It is built from
     face areas, so a flat cell does no harm. The three matrices share one pattern.
     """
-    areas = face_areas(nodes_mm, cells)
-    rows, columns = np.repeat(cells, 4, axis=1).ravel(), np.tile(cells, 4).ravel()
-    return [sparse.csr_array((np.tile(areas[..., axis], 4).ravel() / 24, (rows, columns))) for axis in range(3)]
+    areas, count = face_areas(nodes_mm, cells), len(nodes_mm)
+    pairs, entry = np.unique(count * cells[:, :, None].astype(np.int64) + cells[:, None], return_inverse=True)
+    pattern = pairs % count, np.searchsorted(pairs, count * np.arange(count + 1))
+    sums = [np.bincount(entry.ravel(), np.tile(areas[..., axis], 4).ravel()) for axis in range(3)]
+    return [sparse.csr_array((own / 24, *pattern), (count, count)) for own in sums]
