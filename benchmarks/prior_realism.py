@@ -31,9 +31,10 @@ def main(sheet, answers, work):
     shared, rng = recorded.model, np.random.default_rng(0)
     model = generic_model(recorded.heart.coarsened(), shared.coarse, shared.coarse_leads, SETTINGS.forward)
     gaussian, drawn = model.prior.of(Hypothesis("sinus")), []
+    responses = model.responses(QRS_SAMPLES)
     for normal in rng.normal(size=(DRAWS, len(gaussian.sd))):
         wave = model.simulate([Parameters(Hypothesis("sinus"), gaussian.values(normal) | {"gain": np.zeros(1)})])[0]
-        drawn.append(qrs(model.signals_mv(wave, QRS_SAMPLES)[:, beat.leads[columns]], QRS_STEP_MS))
+        drawn.append(qrs(model.signals_mv(wave, responses)[:, beat.leads[columns]], QRS_STEP_MS))
     is_real = np.arange(len(real) + DRAWS) < len(real)
     scores = cross_val_score(LogisticRegression(max_iter=2000), np.array(real + drawn), is_real, scoring="roc_auc")
     print(f"AUC {scores.mean():.3f}, for the QRS of {len(real)} real beats and {DRAWS} draws")

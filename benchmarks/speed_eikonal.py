@@ -9,7 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from tepi.anatomy.heart import build_heart
 from tepi.eikonal import kernels as kernel
-from tepi.eikonal.model import EikonalModel, fall, notch, rise
+from tepi.eikonal.action_potential import fall, notch, rise
+from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.prior import Hypothesis, Prior
 from tepi.eikonal.wall_model import build_wall_model
 from tepi.forward.lead_basis import LeadBasis
@@ -70,10 +71,10 @@ def main():
     typical = prior.typical(Hypothesis("sinus"))
     sequence = typical.values["stimulus"]
     candidates = [typical.changed(stimulus=sequence * rng.lognormal(0, 0.2, len(sequence))) for _ in range(BEATS)]
-    sources = model.sources(candidates[0].values)
+    sources, responses = model.sources(candidates[0].values), model.responses(SAMPLES)
     with threadpool_limits(1):
         fast, fast_s = timed(
-            lambda: np.array([model.signals_mv(w, SAMPLES) for w in model.simulate(candidates, sources)])
+            lambda: np.array([model.signals_mv(w, responses) for w in model.simulate(candidates, sources)])
         )
         plain, plain_s = timed(
             lambda: np.array([plain_beat(model, parameters, sources.weights) for parameters in candidates])

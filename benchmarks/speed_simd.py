@@ -78,7 +78,7 @@ def bin_sources(times, weights, amplitude, notch, bins, binned):
 
 @plain
 def add_weights(weights, conductor, tensors, scale):
-    fields, starts, neighbours, integrals = conductor
+    fields, starts, neighbours, integrals, _ = conductor
     leads = weights.shape[1]
     current = np.empty((3, leads), np.float32)
     for node in range(len(scale)):

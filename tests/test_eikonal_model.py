@@ -6,8 +6,9 @@ from scipy.sparse.csgraph import dijkstra
 from tepi.anatomy.cloud import farthest_points
 from tepi.eikonal import kernels as kernel
 from tepi.eikonal import proposals, scar
+from tepi.eikonal.action_potential import fall, half_repolarised_ms, notch, potentials, rise
 from tepi.eikonal.infarcts import draw_infarcts
-from tepi.eikonal.model import EikonalModel, fall, notch, rise
+from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.prior import Hypothesis, Parameters, inside_mm
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import TISSUE, refine_together
@@ -16,6 +17,7 @@ from tepi.eikonal.tangents import binned_products
 from tepi.eikonal.wall_model import build_wall_model
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import grid_transfer_mv
+from tepi.parallel.device import CPU
 from tepi.settings import Settings
 from tepi.signals.beat import Beat, KnownScar
 from tepi.signals.timing import Timing
@@ -30,12 +32,18 @@ def leads(body_field):
 
 
 @pytest.fixture(scope="module")
-def problem(heart, body_field, leads):
+def problem(problem_on):
+    return problem_on(CPU)
+
+
+@pytest.fixture(scope="module")
+def problem_on(heart, body_field, leads):
     count = body_field.potentials.shape[1]
     signals_mv = np.random.default_rng(0).normal(0, 0.2, (SAMPLES, count))
     none = np.zeros(count, bool)
     beat = Beat(signals_mv, np.arange(count), [], none, none, np.full(count, 0.2), 1, 0, Timing(30, 120, 330))
-    return Problem(heart, build_wall_model(heart), leads, body_field, beat, Settings()).with_error(0.1)
+    wall = build_wall_model(heart)
+    return lambda device: Problem(heart, wall, leads, body_field, beat, Settings(), device).with_error(0.1)
 
 
 def drawn(prior, rhythm, rng):
@@ -77,7 +85,8 @@ def test_signals_equal_the_transfer_matrix_applied_to_every_action_potential(pro
     dip = wave.fields[kernel.NOTCH] * notch(time_ms - wave.times_ms[0], shape)
     expected = (wave.fields[kernel.AMPLITUDE] * potential - dip) @ transfer_mv
     assert wave.fields[kernel.SHARE].min() < 0.2
-    assert np.linalg.norm(model.signals_mv(wave, SAMPLES) - expected) < 0.02 * np.linalg.norm(expected)
+    found_mv = model.signals_mv(wave, model.responses(SAMPLES))
+    assert np.linalg.norm(found_mv - expected) < 0.02 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("rhythm", ["sinus", "paced"])
@@ -99,6 +108,27 @@ def test_derivatives_match_finite_differences(problem, rhythm, rng):
         # Paths switch within any finite step, most of all at the edge of a scar or an onset site.
         limit = 0.25 if name in ("scars", "stimulus", "reach") else 0.08
         assert np.linalg.norm(jacobian @ step - expected) < limit * np.linalg.norm(expected), name
+
+
+@pytest.mark.parametrize("rhythm", ["sinus", "paced"])
+def test_a_gpu_gives_the_same_derivatives_and_the_same_step(problem, problem_on, gpu, rhythm):
+    parameters, on_gpu = scarred(problem, rhythm, 2), problem_on(gpu)
+    here, there = problem.jacobian(problem.attempt(parameters)), gpu.get(on_gpu.jacobian(on_gpu.attempt(parameters)))
+    assert np.all(np.linalg.norm(there - here, axis=0) <= 0.01 * np.linalg.norm(here, axis=0) + 1e-4)
+    one, other = (refine_together([own, own], [parameters] * 2, 1)[1] for own in (problem, on_gpu))
+    assert other.evidence_cost == pytest.approx(one.evidence_cost, rel=1e-3)
+    np.testing.assert_allclose(other.root, one.root, atol=0.01)
+
+
+@pytest.mark.parametrize("step_ms", [0.5, 2])
+def test_tabulated_potentials_equal_their_formula(problem, rng, step_ms):
+    shape = problem.prior.typical(Hypothesis("sinus")).values["shape"]
+    activation_ms, recovery_ms, depth = rng.uniform([-5, 200, 0], [150, 900, 0.3], (50, 3)).T
+    since_ms = step_ms * np.arange(400)[:, None] - activation_ms
+    to_fall_ms = recovery_ms - half_repolarised_ms(shape) - activation_ms
+    expected = (rise(since_ms, shape) - depth * notch(since_ms, shape)) * (1 - fall(since_ms - to_fall_ms, shape))
+    found = potentials(activation_ms, recovery_ms, depth, shape, step_ms, 400)
+    np.testing.assert_allclose(found.T, expected, atol=0.02 * step_ms)
 
 
 def test_a_bundle_branch_block_delays_its_own_ventricle(problem, heart, rng):

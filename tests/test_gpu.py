@@ -1,12 +1,11 @@
 """The GPU's code, without a GPU. `tepi gpu` makes the same comparison on a real one."""
 
-import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from emulated_gpu import emulated_gpu, kernels_in
+from emulated_gpu import kernels_in
 from running import tepi
 
 from tepi import gpu_check
@@ -17,16 +16,9 @@ from tepi.kalman import gpu_kernels as kalman_on_gpu
 from tepi.parallel.gpu import NVRTC_OPTIONS
 
 
-@pytest.fixture(scope="module")
-def gpu(tmp_path_factory):
-    if not shutil.which("g++"):
-        pytest.skip("g++ is needed to run the GPU's kernels on the host")
-    return emulated_gpu(tmp_path_factory.mktemp("kernels"))
-
-
 @pytest.mark.parametrize("architecture", ["sm_70", "sm_90"])
-@pytest.mark.parametrize("method", [eikonal_on_gpu, kalman_on_gpu])
-def test_nvrtc_compiles_every_kernel(method, architecture):
+@pytest.mark.parametrize("method, count", [(eikonal_on_gpu, 3), (kalman_on_gpu, 2)])
+def test_nvrtc_compiles_every_kernel(method, count, architecture):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
     _, program = nvrtc.nvrtcCreateProgram(method.SOURCE.encode(), b"kernels.cu", 0, [], [])
     options = [option.encode() for option in (*NVRTC_OPTIONS, f"--gpu-architecture={architecture}")]
@@ -34,7 +26,7 @@ def test_nvrtc_compiles_every_kernel(method, architecture):
     nvrtc.nvrtcGetProgramLog(program, log := b" " * nvrtc.nvrtcGetProgramLogSize(program)[1])
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
     nvrtc.nvrtcGetCUBIN(program, binary := b" " * nvrtc.nvrtcGetCUBINSize(program)[1])
-    assert [f".text.{name}".encode() in binary for name in kernels_in(method.SOURCE)] == [True, True]
+    assert [f".text.{name}".encode() in binary for name in kernels_in(method.SOURCE)] == [True] * count
 
 
 @pytest.mark.slow
@@ -46,7 +38,8 @@ def test_filters_and_eikonal_beats_agree_with_the_cpu(gpu):
 
 def test_eikonal_beats_are_the_same_every_time_and_follow_the_cpus_paths(gpu):
     beats = gpu_check.block_beats(1500, 3)
-    first, second = eikonal_on_gpu.simulate_beats(gpu, *beats), eikonal_on_gpu.simulate_beats(gpu, *beats)
+    kernels = eikonal_on_gpu.GpuKernels(gpu)
+    first, second = ([*map(gpu.get, kernels.simulate_beats(*gpu_check.on(gpu, beats)))] for _ in range(2))
     for one, other in zip(first, second):
         np.testing.assert_array_equal(one, other)
     assert np.mean(first[1] == simulate_beats(*beats)[1]) > 0.999

@@ -96,7 +96,7 @@ def test_the_cohort_page_sorts_names_failures_and_leads_to_a_heart_that_can_be_c
     page.select_option("#cut", "2")
     assert len(drawn()) > len(whole)
     assert (page.title(), page.complaints) == ("Zoë 1 · TEPI", [])
-    assert (out / "Zoë 1/report.html").stat().st_size < 15e6
+    assert (out / "Zoë 1/report.html").stat().st_size < 6e6
 
 
 def test_tables_are_tidy_and_hold_no_formula(out):

@@ -29,3 +29,8 @@ def correlation(recorded_mv: Array, predicted_mv: Array) -> float:
 def relative_error(recorded_mv: Array, predicted_mv: Array, axis: int | None = None) -> Any:
     """Return the RMS error over the RMS of the recording."""
     return rms(recorded_mv - predicted_mv, axis) / np.maximum(rms(recorded_mv, axis), 1e-12)
+
+
+def rounded(values: Array, step: float) -> Array:
+    """Round to single-precision multiples of a power of two, which compress to a quarter of the size."""
+    return np.round(values.astype(np.float32) / step) * step

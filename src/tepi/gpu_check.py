@@ -6,8 +6,6 @@ The problems are blocks of tissue, so that this needs only NumPy, SciPy, Numba, 
 import itertools
 import sys
 import time
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +14,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from tepi.arrays import Array
-from tepi.eikonal import gpu_kernels
 from tepi.eikonal import kernels as kernel
+from tepi.eikonal.devices import kernels_on
 from tepi.eikonal.relaxation import Relaxation
 from tepi.errors import TepiError
 from tepi.filtering.loop import Noise, SigmaPointFilter, StateSpace, Track, run_filter
@@ -44,6 +42,10 @@ LIMITS = {
     "ensemble float32": 1e-2,
     "beat times": 1e-2,
     "beat sources": 1e-3,
+    "lead weights": 1e-4,
+    "path derivatives": 1e-4,
+    "binned products": 1e-4,
+    "conductivity derivatives": 1e-3,
 }
 
 
@@ -93,7 +95,8 @@ def deviation_block(backend: Backend, count: int, steps: int) -> Track:
     """Track what the model's wave misses, in single precision, as the default estimator's closing filter does."""
     model, transfer, signals = block_problem(count, steps, CPU)
     beat = model.run(steps)
-    space = StateSpace(Relaxation(beat, 0.9, backend.device), transfer.astype(np.float32), 1e-4, 1.0, backend=backend)
+    dynamics = Relaxation(beat, np.full(steps, 0.9), backend.device)
+    space = StateSpace(dynamics, transfer.astype(np.float32), 1e-4, 1.0, backend=backend)
     return run_filter(_reduced_rank(space), signals - beat @ transfer.T, Noise(1e-3, 1.0), 1.0)
 
 
@@ -116,11 +119,43 @@ def block_beats(count: int, beats: int, leads: int = 48) -> tuple[Any, ...]:
         return rng.normal(size=shape).astype(np.float32)
 
     starts = (4 * np.arange(count + 1)).astype(np.uint32)
-    conductor = noise(count, 3, leads), starts, targets[:, :4].ravel(), noise(4 * count, 3)
+    ring = np.sort((np.arange(count)[:, None] + [-7, -1, 1, 7]) % count).astype(np.uint32)
+    conductor = kernel.conductor_of(noise(count, 3, leads), starts, ring.ravel(), noise(4 * count, 3))
     scalars = np.tile(np.array([1.5, 2.7, 0.4], np.float32), (beats, 1))
     bins = np.array([[-30, 2], [-30, 6]], np.float32)
     tissue = targets, paths.astype(np.float32), noise(count, leads), noise(count, 3, 3), conductor
     return *tissue, fields.astype(np.float32), scalars, bins, 160
+
+
+def on(device: Device, value: Any) -> Any:
+    """Put an array, or each one in a nest of tuples, on the device."""
+    if isinstance(value, tuple):
+        return tuple(on(device, part) for part in value)
+    return device.put(value) if isinstance(value, np.ndarray) else value
+
+
+def block_derivatives(device: Device, beats: tuple[Any, ...]) -> dict[str, Array]:
+    """Run each kernel of the derivatives, about the first of these beats as the CPU simulates it."""
+    _, _, weights, tensors, conductor, (own, *_), _, bins, bin_count = beats
+    times, via, _ = (part[0] for part in kernel.simulate_beats(*beats))
+    rng, kernels = np.random.default_rng(3), kernels_on(device)
+    columns, basis, responses = (
+        rng.standard_normal(shape, np.float32) for shape in ((len(via), 16), (len(via), 5), (3, 20, bin_count))
+    )
+    added, carried = device.put(weights.copy()), device.put(columns.copy())
+    kernels.add_weights(added, *on(device, (conductor, tensors, own[kernel.SHARE] - 1)))
+    groups = np.array([0, 0, 1, 2, 2], np.uint8)
+    kernels.carry_along_paths(carried, *on(device, (times[0], via // kernel.LINKS, columns, basis, groups)))
+    node_bins = rng.integers(bin_count, size=len(via), dtype=np.int16)
+    found = {
+        "lead weights": added,
+        "path derivatives": carried,
+        "binned products": kernels.binned_products(*on(device, (node_bins, weights, basis, responses[0]))),
+        "conductivity derivatives": kernels.conductivity_changes(
+            *on(device, (conductor, tensors, basis, times, own, bins, responses))
+        ),
+    }
+    return {name: device.get(values) for name, values in found.items()}
 
 
 def differences(gpu: Gpu, count: int, nodes: int) -> dict[str, float]:
@@ -142,21 +177,23 @@ def differences(gpu: Gpu, count: int, nodes: int) -> dict[str, float]:
     )
     beats = block_beats(nodes, 3)
     cpu_times, _, cpu_sources = kernel.simulate_beats(*beats)
-    gpu_times, _, gpu_sources = gpu_kernels.simulate_beats(gpu, *beats)
+    gpu_times, _, gpu_sources = map(gpu.get, kernels_on(gpu).simulate_beats(*on(gpu, beats)))
     found["beat times"] = float(np.abs(cpu_times - gpu_times).max())
-    found["beat sources"] = float(np.abs(cpu_sources - gpu_sources).max() / np.abs(cpu_sources).max())
+    here = block_derivatives(CPU, beats) | {"beat sources": cpu_sources}
+    for name, there in (block_derivatives(gpu, beats) | {"beat sources": gpu_sources}).items():
+        found[name] = float(np.abs(there - here[name]).max() / np.abs(here[name]).max())
     return found
 
 
-def _print_times(device: Device, steps: int, simulate_beats: Callable[..., Any]) -> None:
-    beats = block_beats(12_000, TIMED_BEATS)
+def _print_times(device: Device, steps: int) -> None:
+    beats = on(device, block_beats(12_000, TIMED_BEATS))
     # The first steps pay for compilation.
     filter_block(Backend(device), "ukf", "float32", PAPERS_POINTS, 2)
     started = time.perf_counter()
     filter_block(Backend(device), "ukf", "float32", PAPERS_POINTS, steps)
     filter_s = (time.perf_counter() - started) * BEAT_STEPS / steps
     started = time.perf_counter()
-    simulate_beats(*beats)
+    device.get(kernels_on(device).simulate_beats(*beats)[2])
     beat_ms = 1000 * (time.perf_counter() - started) / TIMED_BEATS
     timed = f"from {steps} steps" if steps < BEAT_STEPS else f"all {steps} steps"
     print(f"{device.name}: ukf at {PAPERS_POINTS} points {filter_s:.1f} s ({timed}); an eikonal beat {beat_ms:.2f} ms")
@@ -166,9 +203,9 @@ def main() -> int:
     gpu = open_gpu()
     found = differences(gpu, 600, 12_000)
     for name, difference in found.items():
-        print(f"{name:16} differs from the CPU by {difference:.1e}; the limit is {LIMITS[name]:.0e}")
-    _print_times(CPU, 20, kernel.simulate_beats)
-    _print_times(gpu, BEAT_STEPS, partial(gpu_kernels.simulate_beats, gpu))
+        print(f"{name:24} differs from the CPU by {difference:.1e}; the limit is {LIMITS[name]:.0e}")
+    _print_times(CPU, 20)
+    _print_times(gpu, BEAT_STEPS)
     agreed = all(difference <= LIMITS[name] for name, difference in found.items())
     print("The GPU agrees with the CPU." if agreed else "The GPU does NOT agree with the CPU. Do not use --device gpu.")
     return int(not agreed)

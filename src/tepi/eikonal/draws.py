@@ -9,10 +9,10 @@ from scipy.spatial import KDTree
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
 from tepi.eikonal import proposals, scar
+from tepi.eikonal.action_potential import half_repolarised_ms
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
 from tepi.eikonal.kernels import AMPLITUDE, RECOVERY, SHARE, SHORTEST_PLATEAU_MS
-from tepi.eikonal.model import half_repolarised_ms
 from tepi.eikonal.posterior import Draws
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit
@@ -59,7 +59,8 @@ def draws_near(
     steps = changes(constants.widening)
     timed = slices["scars"].stop
     delay_ms = problem.arrival_tangents(trial)[:, :timed] @ steps[:timed]
-    later_ms = model.recovery_tangents(wave) @ steps[timed : slices["coupling"].stop]
+    later_ms = model.wall.recovery_basis @ steps[slices["recovery"]]
+    later_ms += model.lateness_ms(wave)[:, None] * steps[slices["coupling"]]
     living = cells * (wave.fields[SHARE] + 1e-3) ** 2
     living = living / living.sum(axis=1)[:, None]
     # What creeps into a dense scar long after the rest of the wall has activated is no part of the beat.

@@ -1,14 +1,11 @@
 """The ensemble estimator: personalise the eikonal model, then filter around its beat."""
 
 import dataclasses
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import numba
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from tepi.arrays import Array
+from tepi.eikonal.action_potential import potentials
 from tepi.eikonal.case import prepare_case
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.deviation import filter_deviation
@@ -16,7 +13,7 @@ from tepi.eikonal.discrepancy import activation_discrepancy_ms, slipped
 from tepi.eikonal.draws import cell_means, mixed_draws
 from tepi.eikonal.explanation import Explanation, explain
 from tepi.eikonal.kernels import NOTCH
-from tepi.eikonal.model import EikonalModel, fall, half_repolarised_ms, notch, rise
+from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.posterior import Draws, EikonalPosterior, Personalisation
 from tepi.eikonal.prior import Hypothesis
 from tepi.eikonal.problem import Problem
@@ -26,20 +23,11 @@ from tepi.eikonal.settings import EikonalSettings
 from tepi.estimators import Recorded
 from tepi.forward.lead_basis import misplacement
 from tepi.forward.lead_field import LeadField
-from tepi.parallel.backend import Backend
+from tepi.parallel.backend import Backend, repeatable_rounding
 from tepi.signals.beat import Beat
 
 DRAWS_FOR_POTENTIAL = 32
 FINE_ITERATIONS = 2
-
-
-@contextmanager
-def repeatable_rounding() -> Iterator[None]:
-    """The search magnifies the least change in rounding, such as another number of BLAS threads would make."""
-    # Numba's threads lift any limit on OpenMP's as they start, so they are started first.
-    numba.get_num_threads()
-    with threadpool_limits(1):
-        yield
 
 
 def personalise(recordings: list[Recorded], settings: EikonalSettings, backend: Backend) -> list[EikonalPosterior]:
@@ -102,24 +90,21 @@ def _posterior(
     missed_ms = activation_discrepancy_ms(heart, problem.local, draws.electrode_activation_ms, least_sd_ms, rng)
     draws = dataclasses.replace(draws, activation_ms=draws.activation_ms + missed_ms)
 
-    model = EikonalModel(problem.prior, shared.leads, settings.forward, beat.step_ms)
-    signals_mv = np.tensordot(
-        weights, [model.signals_mv(model.simulate([fit.parameters])[0], problem.samples) for fit in fits], 1
-    )
-    signals_mv = beat.referenced(signals_mv)
+    model = EikonalModel(problem.prior, shared.leads, settings.forward, beat.step_ms, backend.device)
+    responses = model.responses(problem.samples)
+    by_fit_mv = [model.signals_mv(model.simulate([fit.parameters])[0], responses) for fit in fits]
+    signals_mv = beat.referenced(np.tensordot(weights, by_fit_mv, 1))
     gain = float(np.exp(best.parameters.values["gain"][0]))
     notch_depth = cells @ model.fields(best.parameters)[NOTCH]
-    mean, variance = _potentials(draws, beat.time_ms, best.parameters.values["shape"], notch_depth)
+    mean, variance = _potentials(draws, beat, best.parameters.values["shape"], notch_depth)
     # A fitted dome may overshoot, and the filter would answer that with a deviation that no signal asked for.
     mean = np.clip(mean, 0, 1)
     transfer_mv = gain * beat.referenced(lead_field.transfer_mv.T).T
     used = ~beat.withheld
     missed_mv = beat.used_mv - signals_mv[:, used]
-    track, innovations = filter_deviation(
+    deviation, sd, innovations = filter_deviation(
         heart.cloud.points_mm, mean, variance, missed_mv, transfer_mv[used], beat, settings, backend
     )
-    deviation = track.mean.astype(np.float32)
-    sd = track.sd.astype(np.float32)
     rhythms = [fit.parameters.hypothesis.rhythm for fit in fits]
     generic = problem.prior.typical(Hypothesis("sinus"))
     return EikonalPosterior(
@@ -146,18 +131,14 @@ def _scarcity(lead_field: LeadField, beat: Beat) -> float:
     return few * (CONSTANTS.verdicts.assumed_body_doubt if lead_field.assumed else 1)
 
 
-def _potentials(draws: Draws, time_ms: Array, shape: Array, notch_depth: Array) -> tuple[Array, Array]:
+def _potentials(draws: Draws, beat: Beat, shape: Array, notch_depth: Array) -> tuple[Array, Array]:
     """Return the mean and variance of the action potential, as time × points."""
-    time_ms = time_ms.astype(np.float32)[:, None]
-    to_half_ms = half_repolarised_ms(shape)
-    total = np.zeros(1)
-    squares = np.zeros(1)
+    total, squares = np.zeros((2, len(notch_depth), len(beat.time_ms)), np.float32)
     for draw in range(DRAWS_FOR_POTENTIAL):
-        activation_ms = draws.activation_ms[draw].astype(np.float32)
-        recovery_ms = (draws.recovery_ms[draw] - to_half_ms).astype(np.float32)
-        excited = rise(time_ms - activation_ms, shape) - notch_depth * notch(time_ms - activation_ms, shape)
-        potential = draws.height[draw] * excited * (1 - fall(time_ms - recovery_ms, shape))
-        total = total + potential
-        squares = squares + potential**2
-    mean = total / DRAWS_FOR_POTENTIAL
-    return mean.astype(np.float32), np.maximum(squares / DRAWS_FOR_POTENTIAL - mean**2, 0).astype(np.float32)
+        times_ms = draws.activation_ms[draw], draws.recovery_ms[draw]
+        potential = potentials(*times_ms, notch_depth, shape, beat.step_ms, len(beat.time_ms))
+        potential *= draws.height[draw, :, None].astype(np.float32)
+        total += potential
+        squares += np.square(potential, out=potential)
+    mean = np.ascontiguousarray(total.T) / DRAWS_FOR_POTENTIAL
+    return mean, np.maximum(np.ascontiguousarray(squares.T) / DRAWS_FOR_POTENTIAL - mean**2, 0)

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 
 from tepi.anatomy.heart import Heart
-from tepi.arrays import Array, correlation
+from tepi.arrays import Array, correlation, rounded
 from tepi.eikonal.constants import CONSTANTS, described
 from tepi.eikonal.discrepancy import BASAL_HEIGHTS
 from tepi.eikonal.posterior import EikonalPosterior
@@ -18,6 +18,7 @@ from tepi.setting_groups import FindingSettings
 from tepi.signals.beat import Beat
 
 SURE = 0.9
+STEP_MS = 0.25
 FEW_LEADS = "so few leads are judged only as an adult's whole ECG, in sinus rhythm, with no torso given"
 
 
@@ -26,6 +27,7 @@ def interpret_draws(
 ) -> Findings:
     fitted = posterior.personalisation
     draws, volume_ml = fitted.draws, heart.cloud.volume_ml
+    draws = replace(draws, activation_ms=rounded(draws.activation_ms, STEP_MS))
     if beat.known_scar:
         known = beat.known_scar.scar[KDTree(beat.known_scar.points_mm).query(heart.cloud.points_mm)[1]]
         draws = replace(draws, scar=np.tile(known, (len(draws.scar), 1)), dead=draws.dead & known)
@@ -45,7 +47,7 @@ def interpret_draws(
     activation_ms = np.average(draws.activation_ms, axis=0, weights=alive)
     variance = np.average((draws.activation_ms - activation_ms) ** 2, axis=0, weights=alive)
     variance += _unresolved_variance(heart, activation_ms)
-    duration_ms = draws.recovery_ms - draws.activation_ms
+    duration_ms = rounded(draws.recovery_ms - draws.activation_ms, STEP_MS)
     if not beat.timing.t_peak_ms:
         duration_ms[:] = np.nan
     origin_mm = _medoid(draws.origin_mm)

@@ -98,3 +98,19 @@ extern "C" __global__ void bin_sources(Index beats, Index count, Index leads, In
         }
     }
 }
+
+extern "C" __global__ void gather_weights(Index count, Index columns, Index leads, const float* currents,
+                                          const unsigned* starts, const unsigned* neighbours, const float* by_column,
+                                          const float* scales, float* weights) {
+    FOR_EACH(item, count * columns * leads) {
+        const Index lead = item % leads, column = item / leads % columns, node = item / leads / columns;
+        float total = 0;
+        for (Index entry = starts[node]; entry < starts[node + 1]; ++entry) {
+            const Index donor = neighbours[entry];
+            const float *integral = by_column + 3 * entry, *current = currents + 3 * donor * leads + lead;
+            const float flux = integral[0] * current[0] + integral[1] * current[leads] + integral[2] * current[2 * leads];
+            total += scales[donor * columns + column] * flux;
+        }
+        weights[item] = total;
+    }
+}

@@ -6,8 +6,8 @@ from tepi.arrays import Array
 from tepi.parallel.jit import compiled
 from tepi.parallel.simd import WIDTH, load, lowest_bit, mask_below, minimum, prefetch, sqrt, store
 
-Conductor = tuple[Array, Array, Array, Array]
-"""Lead fields as nodes × 3 × leads, with leads a multiple of WIDTH; then the gradient's sparse rows."""
+Conductor = tuple[Array, ...]
+"""Lead fields as nodes × 3 × leads, with leads a multiple of WIDTH; then the gradient's sparse rows and columns."""
 LINKS = 32
 """Paths that leave each node. A fixed count lets their times be worked out as one vector."""
 ALONG, ACROSS, LENGTH, IN_FAST_LAYER = range(4)
@@ -20,6 +20,11 @@ PHASES = 3
 BUCKET_MS = 0.25
 BUCKETS = 4096
 SHORTEST_PLATEAU_MS = 60.0
+
+
+def conductor_of(fields: Array, starts: Array, neighbours: Array, integrals: Array) -> Conductor:
+    """The gradient's pattern is symmetric and sorted, so its columns need only their values."""
+    return fields, starts, neighbours, integrals, integrals[np.argsort(neighbours, kind="stable")]
 
 
 @compiled
@@ -138,6 +143,13 @@ def _arrive(targets: Array, paths: Array, own: Array, along: float, across: floa
 
 
 @compiled
+def bin_of(time_ms: float, bins: Array, clock: int, bin_count: int) -> tuple[int, np.float32]:
+    """Return the earlier of the two bins around a time, and the later one's share."""
+    place = min(max((time_ms - bins[clock, 0]) / bins[clock, 1], 0), bin_count - 1.001)
+    return int(place), np.float32(place - int(place))
+
+
+@compiled
 def _bin(times: Array, weights: Array, amplitude: Array, notch: Array, bins: Array, binned: Array) -> None:
     """Share each node's weights between the two bins around its activation, and around its recovery."""
     _, bin_count, leads = binned.shape
@@ -147,9 +159,8 @@ def _bin(times: Array, weights: Array, amplitude: Array, notch: Array, bins: Arr
         for phase in range(PHASES):
             clock = phase % 2
             height = amplitude[node] if phase < 2 else notch[node]
-            place = min(max((times[clock, node] - bins[clock, 0]) / bins[clock, 1], 0), bin_count - 1.001)
-            early = int(place)
-            late_part = np.float32(height * (place - early))
+            early, late_share = bin_of(times[clock, node], bins, clock, bin_count)
+            late_part = height * late_share
             start = (phase * bin_count + early) * leads
             for offset in range(0, leads, WIDTH):
                 weight = load(weights, node * leads + offset)
@@ -176,7 +187,7 @@ def fibre_tensors(fibres: Array, sideways: Array, cos: Array, sin: Array, across
 @compiled
 def add_weights(weights: Array, conductor: Conductor, tensors: Array, scale: Array) -> None:
     """Add, to nodes × leads, the signal of a unit potential in tissue of intracellular conductivity scale · tensor."""
-    fields, starts, neighbours, integrals = conductor
+    fields, starts, neighbours, integrals, _ = conductor
     leads = weights.shape[1]
     for node in range(len(scale)):
         if scale[node] == 0:
@@ -192,27 +203,3 @@ def add_weights(weights: Array, conductor: Conductor, tensors: Array, scale: Arr
                 at = neighbours[entry] * leads + offset
                 flux = integrals[entry, 0] * cx + integrals[entry, 1] * cy + integrals[entry, 2] * cz
                 store(weights, at, load(weights, at) + flux)
-
-
-@compiled
-def bin_conductivity_changes(
-    conductor: Conductor, tensors: Array, scales: Array, times: Array, own: Array, bins: Array, bin_count: int
-) -> Array:
-    """Return, for each row of `scales`, the binned sources that scale · tensor would add to the conductivity's."""
-    fields, starts, neighbours, _ = conductor
-    count, _, leads = fields.shape
-    binned = np.zeros((len(scales), PHASES, bin_count, leads), np.float32)
-    weights = np.zeros((count, leads), np.float32)
-    touched = np.zeros(count, np.float32)
-    for row in range(len(scales)):
-        add_weights(weights, conductor, tensors, scales[row])
-        for node in range(count):
-            if scales[row, node] != 0:
-                for entry in range(starts[node], starts[node + 1]):
-                    touched[neighbours[entry]] = own[AMPLITUDE, neighbours[entry]]
-        _bin(times, weights, touched, own[NOTCH], bins, binned[row])
-        for node in range(count):
-            if touched[node] != 0:
-                weights[node] = 0
-                touched[node] = 0
-    return binned

@@ -7,7 +7,6 @@ found from the fit itself, and may differ between channels, so a poor model give
 
 import numpy as np
 from scipy import linalg, ndimage
-from scipy.special import logsumexp
 
 from tepi.arrays import Array
 from tepi.eikonal.channels import Channels
@@ -138,7 +137,7 @@ class Likelihood:
         model_error = 0.0
         for own, mixture in self._kinds:
             by_common = np.log(share[own] @ mixture.T).sum(axis=0)
-            cost = cost - logsumexp(by_common)
+            cost = cost - np.logaddexp.reduce(by_common)
             best = by_common.argmax()
             share[own] *= mixture[best]
             model_error = max(model_error, float(self._common_error[best]))

@@ -8,33 +8,27 @@ nodes, whatever its length.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit
 
 from tepi.anatomy.heart import Heart
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array, unit
-from tepi.eikonal import gpu_kernels, kernels, scar
+from tepi.eikonal import kernels, scar
+from tepi.eikonal.action_potential import BIN_COUNT, Responses, bins_for
+from tepi.eikonal.devices import kernels_on
 from tepi.eikonal.kernels import AMPLITUDE, FAST_LAYER_SLOWNESS, RECOVERY, SHARE, SLOWNESS, START, TURN_COS, TURN_SIN
-from tepi.eikonal.prior import PLATEAU_TIMES, USUAL_T_PEAK_MS, Parameters, Prior, Values
+from tepi.eikonal.prior import PLATEAU_TIMES, Parameters, Prior, Values
 from tepi.eikonal.wall_model import WallModel
 from tepi.forward.lead_basis import LeadBasis
-from tepi.forward.lead_field import dipole_lead_fields
 from tepi.parallel.device import CPU, Device
-from tepi.parallel.gpu import Gpu
 from tepi.parallel.simd import WIDTH
 from tepi.setting_groups import ForwardSettings
 from tepi.signals.beat import Beat
 from tepi.signals.timing import Timing
 
-BIN_COUNT = 160
-BIN_WIDTHS_MS = (2.0, 6.0)
-BINS_BEFORE_ONSET_MS = 30.0
 # A pacing site fires as a paraboloid, t = d² / 2c, which hands over to the wave smoothly. This is c, in mm² per ms.
 PACING_CURVATURE = 2.0
 LONGEST_START_MS = 14.0
-# The plateau's departures peak at these values of √(time since the onset / time to the T wave's peak).
-PLATEAU_CLOCK, PLATEAU_WIDTH = np.linspace(0.4, 0.9, PLATEAU_TIMES), 0.07
 TYPICAL_ACTIVATION_MS = 50.0
 BEYOND_REACH_LOG_SLOWING = 2.5
 REACH_EDGE = 0.025
@@ -48,7 +42,9 @@ class Sources:
 
     weights: Array
     tensors: Array
-    """Nodes × 3 × 3: the intracellular conductivity."""
+    """Nodes × 3 × 3: the intracellular conductivity. These two are on the device."""
+    plateaus: Array
+    """The weights of the regions whose plateaus may differ."""
 
 
 @dataclass(frozen=True)
@@ -62,38 +58,10 @@ class Wave:
     binned: Array
 
 
-def rise(since_ms: Array, shape: Array) -> Array:
-    """Return the share of depolarisation: the upstroke, and then a slower dome or, if that is negative, a notch."""
-    upstroke = 0.5 + 0.5 * np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[0])))
-    dome = 1 - np.exp(-np.maximum(since_ms, 0) * np.float32(np.exp(-shape[4])))
-    return np.float32(1 - shape[3]) * upstroke + np.float32(shape[3]) * dome
-
-
-def fall(since_ms: Array, shape: Array) -> Array:
-    """Return the share of repolarisation: a final fall, after an earlier and slower sag of the plateau."""
-    final = 0.5 + 0.5 * np.tanh(since_ms * np.float32(0.5 * np.exp(-shape[1])))
-    # The sag gathers pace until the final fall takes over.
-    before = -since_ms * np.float32(np.exp(-shape[1]))
-    # This is logaddexp(0, before), which takes several times as long.
-    softened = np.maximum(before, 0) + np.log1p(np.exp(-np.minimum(np.abs(before), 20)))
-    sag = np.exp(-softened * np.float32(np.exp(shape[1] - shape[5])))
-    return np.float32(1 - shape[2]) * final + np.float32(shape[2]) * sag
-
-
-def notch(since_ms: Array, shape: Array) -> Array:
-    """Return the early dip of the plateau, which is 1 at its deepest."""
-    clock = np.maximum(since_ms, 0) * np.float32(np.exp(-shape[6]))
-    return (clock * np.exp(1 - clock)) ** np.float32(np.exp(shape[7]))
-
-
-def half_repolarised_ms(shape: Array) -> float:
-    """Return how long after its recovery time a node is half repolarised. A sag makes it earlier."""
-    since_ms = np.arange(-300.0, 100)
-    return float(since_ms[np.argmax(fall(since_ms, shape) >= 0.5)])
-
-
 class EikonalModel:
-    def __init__(self, prior: Prior, leads: LeadBasis, forward: ForwardSettings, step_ms: float) -> None:
+    def __init__(
+        self, prior: Prior, leads: LeadBasis, forward: ForwardSettings, step_ms: float, device: Device = CPU
+    ) -> None:
         """`leads` are given on the prior's grid."""
         self.prior = prior
         self.forward = forward
@@ -102,17 +70,22 @@ class EikonalModel:
         # The kernels take whole vectors of leads, and do not check their indices.
         spare = -leads.potentials.shape[1] % WIDTH
         self.lead_mixing = np.pad(leads.mixing, ((0, 0), (0, spare), (0, 0))).astype(np.float32)
-        fields = dipole_lead_fields(self.heart, np.pad(leads.potentials, ((0, 0), (0, spare)))).astype(np.float32)
-        self.conductor = fields, self.wall.gradient_starts, self.wall.gradient_neighbours, self.wall.gradient_integrals
+        self.device, self.kernels, wall = device, kernels_on(device), prior.wall
+        fields = wall.dipole_lead_fields(self.heart, np.pad(leads.potentials, ((0, 0), (0, spare))))
+        conductor = kernels.conductor_of(
+            fields, wall.gradient_starts, wall.gradient_neighbours, wall.gradient_integrals
+        )
+        self.conductor = tuple(map(device.put, conductor))
+        self.graph = device.put(wall.targets), device.put(wall.paths)
+        self._plateau_basis = device.put(wall.plateau_basis.T)
         grid = self.heart.grid
         self.nodes_mm = grid.points_mm.astype(np.float32)
         self._fibres = grid.fibres.astype(np.float32)
         self._sideways = unit(np.cross(grid.wall.outward, grid.fibres)).astype(np.float32)
         self._height = grid.wall.height.astype(np.float32)
-        first_ms = prior.timing.qrs_onset_ms - BINS_BEFORE_ONSET_MS
+        self._lv_ml = grid.volume_ml * (grid.wall.region != RV_FREE_WALL)
         self.step_ms = step_ms
-        self._strides = [int(np.ceil(width_ms / step_ms)) for width_ms in BIN_WIDTHS_MS]
-        self.bins = np.array([(first_ms, stride * step_ms) for stride in self._strides], np.float32)
+        self.bins = bins_for(prior.timing, step_ms)
         self._endocardium = np.r_[self.wall.lv_endocardium, self.wall.rv_endocardium]
         in_lv = len(self.wall.lv_endocardium)
         # A block silences its own ventricle's network.
@@ -129,25 +102,19 @@ class EikonalModel:
         )
 
     def sources(self, values: Values) -> Sources:
-        tensors = self.tensors(values)
-        weights = np.zeros(self.conductor[0].shape[::2], np.float32)
-        kernels.add_weights(weights, self.conductor, tensors, np.ones(len(weights), np.float32))
-        return Sources(weights, tensors)
+        device, tensors = self.device, self.device.put(self.tensors(values))
+        weights = device.xp.zeros(self.conductor[0].shape[::2], np.float32)
+        self.kernels.add_weights(weights, self.conductor, tensors, device.xp.ones(len(weights), np.float32))
+        return Sources(weights, tensors, device.get(self._plateau_basis @ weights))
 
-    def simulate(
-        self, candidates: list[Parameters], sources: Sources | None = None, device: Device = CPU
-    ) -> list[Wave]:
+    def simulate(self, candidates: list[Parameters], sources: Sources | None = None) -> list[Wave]:
         """Simulate one beat for each set of parameters. They share `sources`, which are the first one's by default."""
         sources = sources or self.sources(candidates[0].values)
-        wall = self.wall
         fields = np.stack([self.fields(parameters) for parameters in candidates])
         scalars = np.array([self.scalars(parameters.values) for parameters in candidates])
-        tissue = wall.targets, wall.paths, sources.weights, sources.tensors, self.conductor
-        if isinstance(device, Gpu):
-            results = gpu_kernels.simulate_beats(device, *tissue, fields, scalars, self.bins, BIN_COUNT)
-        else:
-            results = kernels.simulate_beats(*tissue, fields, scalars, self.bins, BIN_COUNT)
-        return [Wave(parameters, sources, *parts) for parameters, *parts in zip(candidates, fields, *results)]
+        tissue, put = (*self.graph, sources.weights, sources.tensors, self.conductor), self.device.put
+        found = self.kernels.simulate_beats(*tissue, put(fields), put(scalars), put(self.bins), BIN_COUNT)
+        return [Wave(own, sources, *parts) for own, *parts in zip(candidates, fields, *map(self.device.get, found))]
 
     @staticmethod
     def scalars(values: Values) -> Array:
@@ -184,10 +151,9 @@ class EikonalModel:
         fields[FAST_LAYER_SLOWNESS] = np.exp(log_fast_layer)
         return fields
 
-    def recovery_tangents(self, wave: Wave) -> Array:
-        """Return the derivatives of recovery time, as nodes × values: by its own values, and then by the coupling."""
-        lateness_ms = wave.times_ms[0] - np.float32(self.prior.timing.qrs_onset_ms + TYPICAL_ACTIVATION_MS)
-        return np.column_stack([self.wall.recovery_basis, lateness_ms])
+    def lateness_ms(self, wave: Wave) -> Array:
+        """Return the derivative of each node's recovery time by the coupling."""
+        return wave.times_ms[0] - np.float32(self.prior.timing.qrs_onset_ms + TYPICAL_ACTIVATION_MS)
 
     def beyond_reach(self, values: Values) -> Array:
         """Return 0 where the fast layer runs, rising to 1 at the base, which has no Purkinje fibres."""
@@ -207,11 +173,10 @@ class EikonalModel:
 
     def scar_share_of_lv(self, parameters: Parameters, steps: Array | float = 0.0) -> Array:
         """Return the scars' size for each variant of their values. Edges are soft, so that it has a slope."""
-        lv_ml = self.heart.grid.volume_ml * (self.heart.grid.wall.region != RV_FREE_WALL)
         scar_ml = np.full(1, 1e-3)
         for effect in self.scar_effects(parameters, steps):
-            scar_ml = scar_ml + expit(effect.inside_mm.astype(float)) @ lv_ml[effect.nodes]
-        return scar_ml / lv_ml.sum()
+            scar_ml = scar_ml + expit(effect.inside_mm.astype(float)) @ self._lv_ml[effect.nodes]
+        return scar_ml / self._lv_ml.sum()
 
     def starts(self, parameters: Parameters) -> tuple[Array, Array, Array]:
         """Return the nodes that are stimulated, when, and the derivative of that time by the stimulus's values."""
@@ -225,40 +190,27 @@ class EikonalModel:
         near = np.flatnonzero(lag_ms < lag_ms.min() + LONGEST_START_MS)
         return near, onset_ms + lag_ms[near], offsets_mm[near] / PACING_CURVATURE
 
-    def responses(self, samples: int, shape: Array) -> Array:
-        """Return the potential that a unit of each bin adds, as (rise, fall, notch) × samples × bins."""
-        responses = np.empty((kernels.PHASES, samples, BIN_COUNT), np.float32)
-        for phase, (curve, sign) in enumerate(((rise, 1), (fall, -1), (notch, -1))):
-            stride, first_ms = self._strides[phase % 2], self.bins[phase % 2, 0]
-            # Bins lie on the samples' lattice, so each lag needs working out only once.
-            span = stride * (BIN_COUNT - 1)
-            since_ms = self.step_ms * np.arange(samples - 1, -span - 1, -1, dtype=np.float32) - first_ms
-            table = sign * curve(since_ms, shape)
-            responses[phase] = sliding_window_view(table, span + 1)[::-1, ::stride]
-        return responses
+    def responses(self, samples: int) -> Responses:
+        """Return those of so many plain samples."""
+        return Responses(np.eye(samples, dtype=np.float32), self.prior.timing, self.step_ms)
 
     def mixing(self, values: Values) -> Array:
         """Return the matrix, basis × electrodes, for this gain and these errors of geometry."""
-        return np.exp(values["gain"][0]) * np.tensordot(np.r_[1, values["geometry"]], self.lead_mixing, 1)
+        weights = np.exp(values["gain"][0]) * np.append(1, values["geometry"])
+        return np.tensordot(weights.astype(np.float32), self.lead_mixing, 1)
 
-    def plateau_shapes(self, samples: int) -> Array:
-        """Return the time courses, as samples × PLATEAU_TIMES, by which regions' plateaus may differ."""
-        timing = self.prior.timing
-        to_peak_ms = (timing.t_peak_ms or timing.qrs_onset_ms + USUAL_T_PEAK_MS) - timing.qrs_onset_ms
-        clock = np.sqrt(np.maximum(self.step_ms * np.arange(samples) - timing.qrs_onset_ms, 0) / to_peak_ms)
-        return np.exp(-(((clock[:, None] - PLATEAU_CLOCK) / PLATEAU_WIDTH) ** 2) / 2).astype(np.float32)
-
-    def basis_signals(self, wave: Wave, samples: int) -> Array:
-        """Return the signals as times × lead basis."""
+    @staticmethod
+    def basis_signals(wave: Wave, responses: Responses) -> Array:
+        """Return the signals as samples × lead basis."""
         values = wave.parameters.values
         heights = values["plateau"].reshape(PLATEAU_TIMES, -1).astype(np.float32)
         # A notch and dome at the epicardium make a J wave and an ST segment, which one shape for all cannot.
-        plateau = self.plateau_shapes(samples) @ heights @ (self.wall.plateau_basis.T @ wave.sources.weights)
-        return np.sum(self.responses(samples, values["shape"]) @ wave.binned, axis=0) + plateau
+        plateau = responses.plateaus @ (heights @ wave.sources.plateaus)
+        return np.sum(responses(values["shape"]) @ wave.binned, axis=0) + plateau
 
-    def signals_mv(self, wave: Wave, samples: int) -> Array:
-        """Return the unreferenced signals, as times × electrodes."""
-        return self.basis_signals(wave, samples) @ self.mixing(wave.parameters.values)
+    def signals_mv(self, wave: Wave, responses: Responses) -> Array:
+        """Return the unreferenced signals, as samples × electrodes."""
+        return self.basis_signals(wave, responses) @ self.mixing(wave.parameters.values)
 
 
 def generic_model(heart: Heart, wall: WallModel, leads: LeadBasis, forward: ForwardSettings) -> EikonalModel:

@@ -7,7 +7,7 @@ beats on which its answer is most like its answer on the recording.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from scipy.spatial import KDTree
 from scipy.special import expit
 
@@ -111,9 +111,10 @@ def _trained(inputs: list[Array], labels: Array) -> Layers:
 
     training = CONSTANTS.training
     network = MLPClassifier(training.layers, alpha=1e-3, batch_size=128, learning_rate_init=2e-3, random_state=0)
-    history = []
+    # Dense labels would be sorted at every epoch, to find what kind they are.
+    history, targets = [], sparse.csr_array(labels)
     for epoch in progress(range(training.epochs), "learning what scars do"):
-        network.partial_fit(inputs[epoch % len(inputs)], labels, classes=np.arange(labels.shape[1]))
+        network.partial_fit(inputs[epoch % len(inputs)], targets, classes=np.arange(labels.shape[1]))
         history.append([part.copy() for part in (*network.coefs_, *network.intercepts_)])
     means = [np.mean(parts, axis=0) for parts in zip(*history[-training.epochs // 3 :])]
     return list(zip(means, means[len(network.coefs_) :]))

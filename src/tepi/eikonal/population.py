@@ -112,10 +112,10 @@ def simulate_ecg_scars(model: EikonalModel) -> EcgScars:
     infarcts.values[:, scar.WEAKNESS] = 0
     # A standard ECG has no leads on the right, and so cannot show a scar's reach into the RV.
     infarcts.values[:, scar.RV_SPARING] = model.heart.frame.length_mm
-    signals_mv = []
+    signals_mv, responses = [], model.responses(QRS_SAMPLES)
     for normal in rng.normal(0, constants.heart_spread, (constants.hearts // 2, len(gaussian.sd))):
         for sign in (-1, 1):
             heart = Parameters(Hypothesis("sinus"), gaussian.values(sign * normal))
             hearts = [heart, *(proposals.with_infarct(heart, infarcts, index) for index in range(len(infarcts)))]
-            signals_mv.append([model.signals_mv(wave, QRS_SAMPLES) for wave in model.simulate(hearts)])
+            signals_mv.append([model.signals_mv(wave, responses) for wave in model.simulate(hearts)])
     return EcgScars(infarcts, np.array(signals_mv, np.float32))

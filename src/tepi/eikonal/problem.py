@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
+from tepi.eikonal.action_potential import Responses
 from tepi.eikonal.channels import channels_for
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.likelihood import Likelihood
@@ -27,6 +28,7 @@ from tepi.signals.local_activation import local_activation
 POWER_SD = 0.02
 ALONG_FIBRE_SHARE = 1 / 6
 """The mean squared cosine between a fibre and the normal of a front that mostly crosses the wall."""
+NODES_UNDER = 3
 SHORTFALL_SD = 0.1
 """How far a scar's log size may fall short of the smallest."""
 
@@ -60,11 +62,13 @@ def local_times(nodes_mm: Array, lead_field: LeadField, beat: Beat) -> LocalTime
     time_ms, steepness = local_activation(beat)
     count = beat.used_on_heart.sum()
     distance_mm, nearest = KDTree(nodes_mm).query(
-        lead_field.electrodes_mm[beat.leads[~beat.withheld & beat.on_heart]], 3
+        lead_field.electrodes_mm[beat.leads[~beat.withheld & beat.on_heart]], NODES_UNDER
     )
     weights = (distance_mm + 0.5) ** -2.0
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
-    operator = sparse.csr_array((weights.ravel(), nearest.ravel(), 3 * np.arange(count + 1)), (count, len(nodes_mm)))
+    operator = sparse.csr_array(
+        (weights.ravel(), nearest.ravel(), NODES_UNDER * np.arange(count + 1)), (count, len(nodes_mm))
+    )
     # A gentle fall may be the far field of other tissue.
     gentleness = np.clip(CONSTANTS.errors.clear_steepness / (steepness + 1e-6), 1, 10)
     return LocalTimes(operator, time_ms, CONSTANTS.errors.local_time_sd_ms * gentleness**2)
@@ -92,8 +96,10 @@ class Problem:
         self.prior = Prior(heart, wall, beat, leads)
         self.samples = len(beat.time_ms)
         narrowed = LeadBasis(leads.potentials @ kept, kept.T @ mixing)
-        self.model = EikonalModel(self.prior, narrowed, settings.forward, beat.step_ms)
+        self.model = EikonalModel(self.prior, narrowed, settings.forward, beat.step_ms, device)
         self.likelihood = Likelihood(beat, channels, settings.ensemble.least_model_error)
+        self._responses = Responses(self.likelihood.sampler, beat.timing, beat.step_ms)
+        self._rotation = device.put(self.likelihood.rotation)
         self._error: float | None = None
         self.electrograms = sum(kind.weights.shape[1] for kind in channels if kind.reach is None)
         self.local = local_times(heart.grid.points_mm, lead_field, beat)
@@ -119,7 +125,7 @@ class Problem:
     def missed_by(self, wave: Wave) -> tuple[Array, Array]:
         """Return what a trial holds as `sampled` and `residual`."""
         parameters = wave.parameters
-        sampled = self.likelihood.sampler @ self.model.basis_signals(wave, self.samples)
+        sampled = self.model.basis_signals(wave, self._responses)
         modelled = sampled @ self.model.mixing(parameters.values)
         too_weak = np.log(np.linalg.norm(self.likelihood.recorded) / np.linalg.norm(modelled)) / POWER_SD
         late = (self.local.time_ms - self.local.operator @ wave.times_ms[0]) / self.local.sd_ms
@@ -127,7 +133,9 @@ class Problem:
         if parameters.hypothesis.scars and self.prior.given_inside_mm(parameters.hypothesis) is None:
             shortfall = np.log(CONSTANTS.scars.shares_of_lv[0] / self.model.scar_share_of_lv(parameters)[0])
             too_small = max(shortfall, 0) / SHORTFALL_SD
-        return sampled, np.r_[self.likelihood.residual(modelled).ravel(), late, too_weak, too_small].astype(np.float32)
+        return sampled, np.concatenate(
+            [self.likelihood.residual(modelled).ravel(), late, [too_weak, too_small]], dtype="f4"
+        )
 
     def misfit(self, residual: Array) -> tuple[float, Array, float]:
         """Return the negative log-likelihood, each residual's precision, and the size of the model's error."""
@@ -137,7 +145,7 @@ class Problem:
         freedom = CONSTANTS.errors.local_time_freedom
         cost += float((freedom + 1) * np.log1p(late**2 / freedom).sum() + sizes @ sizes) / 2
         of_times = (freedom + 1) / (freedom + late**2)
-        return cost, np.r_[precision.ravel(), of_times, 1, 1], model_error
+        return cost, np.concatenate([precision.ravel(), of_times, [1, 1]]), model_error
 
     def log_scale_slopes(self, trial: Trial) -> Array:
         """Return how each standardised value changes the log of the signal that a piece of the front gives."""
@@ -154,26 +162,27 @@ class Problem:
 
     def arrival_tangents(self, trial: Trial) -> Array:
         """Return the derivatives of activation time, as nodes × values."""
-        return self._sensitivity.arrival(trial.wave, trial.gaussian.slices)
+        return self.device.get(self._sensitivity.arrival(trial.wave, trial.gaussian.slices))
 
     def jacobian(self, trial: Trial) -> Array:
-        """Return how much of each residual a step in each value explains, as residuals × standardised values."""
-        values, slices, mixing = trial.wave.parameters.values, trial.gaussian.slices, self.model.lead_mixing
-        mixed = self.model.mixing(values).astype(np.float32)
-        by_heart, arrival = self._sensitivity(trial.wave, slices, self.likelihood.sampler, mixed)
-        signals = np.empty((mixed.shape[1], len(by_heart), len(trial.standardised)), np.float32)
-        signals[..., : by_heart.shape[1]] = by_heart.transpose(2, 0, 1)
-        signals[..., slices["gain"].start] = (trial.sampled @ mixed).T
-        signals[..., slices["geometry"]] = np.exp(values["gain"][0]) * (trial.sampled @ mixing[1:]).T
-        result = np.zeros((len(trial.residual), signals.shape[2]), np.float32)
-        local = signals.shape[0] * signals.shape[1]
-        np.matmul(self.likelihood.rotation, signals, out=result[:local].reshape(signals.shape))
-        timed = slices["scars"].stop
-        result[local:-2, :timed] = (self.local.operator @ arrival)[:, :timed] / self.local.sd_ms[:, None]
+        """Return, on the device, how much of each residual a step in each standardised value explains."""
+        values, slices, xp, put = trial.wave.parameters.values, trial.gaussian.slices, self.device.xp, self.device.put
+        mixed = self.model.mixing(values)
         modelled = (trial.sampled @ mixed).T
-        result[-2] = np.tensordot(modelled, signals, 2) / np.sum(modelled**2) / POWER_SD
+        by_heart, arrival = self._sensitivity(trial.wave, slices, self._responses, mixed)
+        signals = xp.empty((*modelled.shape, len(trial.standardised)), np.float32)
+        signals[..., : by_heart.shape[1]] = by_heart.transpose(2, 0, 1)
+        signals[..., slices["gain"].start] = put(modelled)
+        by_geometry = trial.sampled @ self.model.lead_mixing[1:]
+        signals[..., slices["geometry"]] = float(np.exp(values["gain"][0])) * put(by_geometry.T)
+        result = xp.zeros((len(trial.residual), signals.shape[2]), np.float32)
+        result[: modelled.size] = (self._rotation @ signals).reshape(modelled.size, -1)
+        timed, operator = slices["scars"].stop, self.local.operator
+        under = put(operator.data.reshape(-1, NODES_UNDER, 1)) * arrival[put(operator.indices.reshape(-1, NODES_UNDER))]
+        result[modelled.size : -2, :timed] = under.sum(axis=1)[:, :timed] / put(self.local.sd_ms[:, None])
+        result[-2] = xp.tensordot(put(modelled / np.sum(modelled**2) / POWER_SD), signals, 2)
         if trial.residual[-1] > 0 and len(trial.wave.parameters.hypothesis.scars) == 1:
             log_shares = np.log(self.model.scar_share_of_lv(trial.wave.parameters, SCAR_VARIANTS))
-            result[-1, slices["scars"]] = (log_shares[1:] - log_shares[0]) / SCAR_STEPS / SHORTFALL_SD
-        result *= trial.gaussian.sd.astype(np.float32)
+            result[-1, slices["scars"]] = put((log_shares[1:] - log_shares[0]) / SCAR_STEPS / SHORTFALL_SD)
+        result *= put(trial.gaussian.sd, np.float32)
         return result

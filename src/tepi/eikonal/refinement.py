@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from tepi.arrays import Array
 from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem, Trial
 
 LARGEST_STEP_SD = 1.5
-LEAST_DAMPING = 0.7
-MOST_DAMPING = 300.0
+LEAST_DAMPING, FIRST_DAMPING, MOST_DAMPING = 0.7, 10.0, 300.0
+# Of log posterior. After a small gain, a second step on the same Jacobian gains next to nothing.
+SMALL_GAIN, SETTLED_GAIN = 5.0, 1.0
 STEPS_PER_JACOBIAN = 2
 TRIES = 3
 TISSUE = "slowness", "reach", "helix", "along", "across", "scars", "notch", "amplitude", "anisotropy", "strength"
@@ -39,7 +39,7 @@ class Joint:
     """Where each beat's values stand in the joint vector. The first beat's stand first, in their own order."""
 
     def __init__(self, problems: Sequence[Problem], starts: Sequence[Parameters]) -> None:
-        self.problems = problems
+        self.problems, self.device = problems, problems[0].device
         self.places: list[Array] = []
         self.size = 0
         owners: dict[tuple[str, object], Array] = {}
@@ -75,12 +75,19 @@ class Joint:
         return trials
 
     def hessian(self, trials: Sequence[Trial], jacobians: Sequence[Array]) -> Array:
-        hessian = np.eye(self.size)
+        """The Jacobians and the result are on the device."""
+        put, hessian = self.device.put, self.device.xp.eye(self.size)
         for beat, (trial, jacobian, place) in enumerate(zip(trials, jacobians, self.places)):
             # Far from a peak, single precision can lose the prior's share, and the sum is then not positive.
-            weighted = jacobian * np.sqrt(trial.precision, dtype=float)[:, None]
-            hessian[np.ix_(place, place) if beat else np.s_[: len(place), : len(place)]] += weighted.T @ weighted
+            weighted = jacobian * put(np.sqrt(trial.precision, dtype=float)[:, None])
+            block = (put(place[:, None]), put(place)) if beat else np.s_[: len(place), : len(place)]
+            hessian[block] += weighted.T @ weighted
         return hessian
+
+    def damped_factor(self, hessian: Array, damping: Array) -> Array:
+        damped = hessian.copy()
+        damped.reshape(-1)[:: self.size + 1] += self.device.put(damping)
+        return self.device.cholesky_lower(damped)
 
 
 def refine(problem: Problem, start: Parameters, iterations: int, hold_scars: bool = False) -> Fit:
@@ -96,21 +103,28 @@ def refine_together(
     trials = joint.attempt(starts, joint.mean(own), reanchor=not hold_scars)
     held = np.zeros(joint.size)
     held[trials[0].gaussian.slices["scars"]] = 1e12 if hold_scars else 0
-    damping = 10.0
+    damping, device = FIRST_DAMPING, joint.device
     for _ in range(iterations):
         jacobians = [problem.jacobian(trial) for problem, trial in zip(problems, trials)]
         hessian = joint.hessian(trials, jacobians)
-        root = linalg.lapack.dtrtri(linalg.cholesky(hessian, check_finite=False))[0]
+        root = device.invert_lower(device.cholesky_lower(hessian.copy())).T
         # Stronger sources would let smaller changes explain the recording, but narrow the peak by as much: its log
         # volume falls by the number of well-determined values for each unit of log strength.
-        determined = (joint.size - np.sum(root**2)) / len(trials)
+        determined = (joint.size - float(device.get((root * root).sum()))) / len(trials)
         pull = -determined * joint.summed([problem.log_scale_slopes(trial) for problem, trial in zip(problems, trials)])
-        hessian[np.diag_indices(joint.size)] += held
+        gain = 0.0
         for _ in range(STEPS_PER_JACOBIAN):
-            moved, damping = _step(joint, trials, jacobians, hessian, pull, damping)
+            moved, damping = _step(joint, trials, jacobians, hessian, held, pull, damping)
             if moved is None:
                 break
+            gain += _gain(joint, trials, moved, pull)
             trials = moved
+            if gain < SMALL_GAIN:
+                break
+        # Under heavy damping, a small gain does not show that the peak is near.
+        if gain < SETTLED_GAIN and damping < FIRST_DAMPING:
+            break
+    root = device.get(root)
     hypotheses = [trial.wave.parameters.hypothesis for trial in trials]
     log_share = sum(problem.prior.log_rhythm_share(own) for problem, own in zip(problems, hypotheses))
     log_share += problems[0].prior.log_scar_share(hypotheses[0])
@@ -122,18 +136,22 @@ def refine_together(
 
 
 def _step(
-    joint: Joint, trials: list[Trial], jacobians: list[Array], hessian: Array, pull: Array, damping: float
+    joint: Joint, trials: list[Trial], jacobians: list[Array], hessian: Array, held: Array, pull: Array, damping: float
 ) -> tuple[list[Trial] | None, float]:
-    standardised = joint.standardised(trials)
-    by_beat = [(trial.precision * trial.residual).astype(np.float32) @ own for trial, own in zip(trials, jacobians)]
+    standardised, device = joint.standardised(trials), joint.device
+    pulls = [device.put(trial.precision * trial.residual, np.float32) for trial in trials]
+    by_beat = [device.get(own @ jacobian) for own, jacobian in zip(pulls, jacobians)]
     downhill = joint.summed(by_beat) + pull - standardised
     for _ in range(TRIES):
-        factor = linalg.cho_factor(hessian + damping * np.eye(joint.size), check_finite=False)
-        step = linalg.cho_solve(factor, downhill, check_finite=False)
+        step = device.get(device.solve_factored(joint.damped_factor(hessian, held + damping), device.put(downhill)))
         step *= min(1, LARGEST_STEP_SD / np.abs(step).max())
         moved = joint.attempt([trial.wave.parameters for trial in trials], standardised + step)
-        gain = joint.cost(trials) - joint.cost(moved) + pull @ step
+        gain = _gain(joint, trials, moved, pull)
         if gain > 0:
             return moved, max(damping * (0.4 if gain > 0.25 * step @ downhill else 1), LEAST_DAMPING)
         damping = min(5 * damping, MOST_DAMPING)
     return None, damping
+
+
+def _gain(joint: Joint, before: list[Trial], after: list[Trial], pull: Array) -> float:
+    return joint.cost(before) - joint.cost(after) + pull @ (joint.standardised(after) - joint.standardised(before))

@@ -6,15 +6,18 @@ Everything follows from one signed distance, positive inside, so that the scar c
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from tepi.anatomy.heart import Heart
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array, reject, unit
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.wall_model import WallModel
+from tepi.parallel.jit import compiled
 
 CENTRE = slice(0, 3)
-LOBES = slice(3, 9)
+FIRST_LOBE = 3
+"""Three pairs of values make the outline uneven, with two, three and four lobes."""
 RADIUS, OUTER, INNER, DENSITY, SLOWING, BORDER_LOSS, EARLY, WEAKNESS, BORDER, RV_SPARING = range(9, 19)
 PRIOR = np.array(list(CONSTANTS.scars.values.values()), np.float32)
 EDGE_MM = 1.0
@@ -44,7 +47,7 @@ class ScarEffect:
 
 
 def anchor_near(heart: Heart, wall: WallModel, point_mm: Array, first_axis: Array | None = None) -> Anchor:
-    gap_mm = np.linalg.norm(wall.mid_wall_mm - point_mm, axis=1) + 1e3 * (heart.grid.wall.region == RV_FREE_WALL)
+    gap_mm = cdist(point_mm[None], wall.mid_wall_mm)[0] + 1e3 * (heart.grid.wall.region == RV_FREE_WALL)
     near = np.argpartition(gap_mm, 60)[:60]
     outward = unit(heart.grid.wall.outward[near].mean(axis=0))
     first = unit(reject(heart.frame.axes[0] + 0.3 * heart.frame.axes[2] if first_axis is None else first_axis, outward))
@@ -64,36 +67,54 @@ def outline(heart: Heart, wall: WallModel, anchor: Anchor, variants: Array) -> t
 
     `variants` are rows of nearby values. The first decides which nodes are touched.
     """
-    length_mm = heart.frame.length_mm
-    variants = variants.astype(np.float32)
-    local_mm = anchor.axes.astype(np.float32) @ (wall.mid_wall_mm - anchor.point_mm.astype(np.float32)).T
-    steepness = CONSTANTS.scars.through_wall_steepness
+    places = wall.mid_wall_mm, heart.grid.wall.depth, wall.thickness_mm, heart.grid.wall.region
+    frame = anchor.point_mm.astype(np.float32), np.ascontiguousarray(anchor.axes, np.float32), heart.frame.length_mm
+    return _outline(*places, *frame, np.ascontiguousarray(variants, np.float32), CONSTANTS.scars.through_wall_steepness)
 
-    def inside_mm(values: Array, nodes: Array) -> Array:
-        column = values.T[:, :, None]
-        x, y, z = local_mm[:, None, nodes] - np.float32(length_mm) * column[CENTRE]
-        flat_mm2 = x * x + y * y
-        turn = (x + 1j * y) / np.sqrt(flat_mm2 + 25)
-        log_radius = column[RADIUS]
-        power = turn
-        for even, odd in column[LOBES].reshape(3, 2, -1, 1):
-            power = power * turn
-            log_radius = log_radius + even * power.real + odd * power.imag
-        depth = heart.grid.wall.depth[nodes].astype(np.float32)
-        sideways_mm = np.float32(length_mm) * np.exp(log_radius) - np.sqrt(flat_mm2 + z * z)
-        sideways_mm -= column[RV_SPARING] * (heart.grid.wall.region[nodes] == RV_FREE_WALL)
-        through_mm = np.minimum(column[OUTER] - depth, depth - column[INNER]) * (steepness * wall.thickness_mm[nodes])
-        return (sideways_mm + through_mm - np.sqrt((sideways_mm - through_mm) ** 2 + 2)) / 2
 
-    first = variants[0]
-    reach_mm = length_mm * (
-        np.exp(first[RADIUS] + np.hypot(*first[LOBES].reshape(3, 2).T).sum()) + np.linalg.norm(first[CENTRE])
-    )
-    reach_mm -= min(first[RV_SPARING], 0)
-    nodes = np.flatnonzero(np.einsum("kn,kn->n", local_mm, local_mm) < (reach_mm - NEGLIGIBLE_MM) ** 2)
-    first_mm = inside_mm(variants[:1], nodes)
-    touched = first_mm[0] > NEGLIGIBLE_MM
-    return nodes[touched], first_mm[:, touched] if len(variants) == 1 else inside_mm(variants, nodes[touched])
+@compiled
+def _outline(
+    mid_wall_mm: Array,
+    depth: Array,
+    thickness_mm: Array,
+    region: Array,
+    point_mm: Array,
+    axes: Array,
+    length_mm: float,
+    variants: Array,
+    steepness: float,
+) -> tuple[Array, Array]:
+    nodes, inside_mm = np.empty(len(depth), np.int64), np.empty((len(variants), len(depth)), np.float32)
+    widest = variants[0, RADIUS]
+    for lobe in range(FIRST_LOBE, RADIUS, 2):
+        widest += np.hypot(variants[0, lobe], variants[0, lobe + 1])
+    reach_mm = length_mm * np.exp(widest) - min(variants[0, RV_SPARING], 0) - NEGLIGIBLE_MM
+    count = 0
+    for node in range(len(depth)):
+        a, b = mid_wall_mm[node, 0] - point_mm[0], mid_wall_mm[node, 1] - point_mm[1]
+        c = mid_wall_mm[node, 2] - point_mm[2]
+        for row in range(len(variants)):
+            x = axes[0, 0] * a + axes[0, 1] * b + axes[0, 2] * c - length_mm * variants[row, 0]
+            y = axes[1, 0] * a + axes[1, 1] * b + axes[1, 2] * c - length_mm * variants[row, 1]
+            z = axes[2, 0] * a + axes[2, 1] * b + axes[2, 2] * c - length_mm * variants[row, 2]
+            if row == 0 and x * x + y * y + z * z > reach_mm**2:
+                break
+            power = turn = complex(x, y) * (1 / np.sqrt(x * x + y * y + 25))
+            log_radius = variants[row, RADIUS]
+            for lobe in range(FIRST_LOBE, RADIUS, 2):
+                power *= turn
+                log_radius += variants[row, lobe] * power.real + variants[row, lobe + 1] * power.imag
+            sideways_mm = length_mm * np.exp(log_radius) - np.sqrt(x * x + y * y + z * z)
+            sideways_mm -= variants[row, RV_SPARING] * (region[node] == RV_FREE_WALL)
+            through = min(variants[row, OUTER] - depth[node], depth[node] - variants[row, INNER])
+            through_mm = through * steepness * thickness_mm[node]
+            inside_mm[row, count] = (sideways_mm + through_mm - np.sqrt((sideways_mm - through_mm) ** 2 + 2)) / 2
+            if row == 0 and not inside_mm[0, count] > NEGLIGIBLE_MM:
+                break
+        else:
+            nodes[count] = node
+            count += 1
+    return nodes[:count], inside_mm[:, :count].copy()
 
 
 def scar_effect(nodes: Array, inside_mm: Array, variants: Array) -> ScarEffect:

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import linalg
 
 from tepi.arrays import Array, unit
-from tepi.eikonal.model import BIN_COUNT, Sources, Wave, rise
+from tepi.eikonal.action_potential import BIN_COUNT, rise
+from tepi.eikonal.model import Sources, Wave
 from tepi.eikonal.prior import Parameters
 from tepi.eikonal.problem import Problem, Trial
 from tepi.eikonal.refinement import LARGEST_STEP_SD
 
 BATCH = 16
-RUNNERS_UP = 1
 STRENGTHS = 0.05, 1.5
 LOG_STRETCHES = 0.1 * np.arange(-3, 4)
 
@@ -50,12 +50,14 @@ def best_by_qrs(problem: Problem, candidates: list[Parameters], count: int) -> l
 def best_jumps(problem: Problem, parent: Parameters, jumps: list[Parameters], count: int) -> list[Parameters]:
     """Return the jumps that would fit best once all values but the scars' had adjusted, linearly about the parent."""
     base = problem.attempt(parent)
-    jacobian = problem.jacobian(base)[:, _not_scars(base)]
+    jacobian = problem.device.get(problem.jacobian(base))[:, _not_scars(base)]
     precision = base.precision.astype(np.float32)
     factor = linalg.cho_factor(jacobian.T @ (precision[:, None] * jacobian) + np.eye(len(jacobian.T)))
 
     def adjustment(residual: Array, standardised: Array | float) -> Array:
-        return linalg.cho_solve(factor, (precision * residual) @ jacobian - standardised).astype(np.float32)
+        return linalg.cho_solve(factor, (precision * residual) @ jacobian - standardised, check_finite=False).astype(
+            np.float32
+        )
 
     def costed(wave: Wave) -> tuple[float, Parameters]:
         trial = problem.judge(wave)
@@ -93,9 +95,6 @@ def _best(
     costed: Callable[[Wave], tuple[float, Parameters]],
     count: int,
 ) -> list[Parameters]:
-    """The search magnifies any change in rounding. So the device only shortlists, and the CPU has the last word."""
     batches = (candidates[start : start + BATCH] for start in range(0, len(candidates), BATCH))
-    costs = [costed(wave)[0] for batch in batches for wave in problem.model.simulate(batch, sources, problem.device)]
-    shortlist = [candidates[index] for index in sorted(np.argsort(costs)[: count + RUNNERS_UP])]
-    found = sorted(map(costed, problem.model.simulate(shortlist, sources)), key=lambda pair: pair[0])
-    return [parameters for _, parameters in found[:count]]
+    found = [costed(wave) for batch in batches for wave in problem.model.simulate(batch, sources)]
+    return [parameters for _, parameters in sorted(found, key=lambda pair: pair[0])[:count]]

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from threadpoolctl import threadpool_limits
-
 from tepi.anatomy.heart import Heart
 from tepi.eikonal import population
 from tepi.eikonal.model import generic_model
@@ -13,6 +11,7 @@ from tepi.eikonal.wall_model import WallModel, build_wall_model
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import LeadField
 from tepi.forward.shape_functions import moving_least_squares
+from tepi.parallel.backend import repeatable_rounding
 from tepi.setting_groups import ForwardSettings
 
 
@@ -41,8 +40,7 @@ def with_surveys(shared: SharedModel, heart: Heart, lead_field: LeadField, forwa
         generic_model(heart.coarsened(), shared.coarse, shared.coarse_leads, forward),
         len(lead_field.on_heart),
     )
-    # Training magnifies the least change in rounding, such as another number of BLAS threads would make.
-    with threadpool_limits(1):
+    with repeatable_rounding():
         if electrodes >= FEWEST_BODY_LEADS:
             return replace(shared, network=train_network(model))
         # The population's rule was set in an assumed body. In known ones, simulated healthy hearts broke it.

@@ -11,6 +11,7 @@ from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts, draw_infarcts
 from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
 from tepi.eikonal.prior import Hypothesis, Parameters
+from tepi.parallel.backend import Backend
 from tepi.progress import progress
 
 SAMPLE_MS = np.arange(-8.0, 96, 4)
@@ -36,10 +37,18 @@ def simulate_training_beats(
     gaussian = model.prior.of(sinus)
     infarcts = draw_infarcts(model.heart, model.wall, scarred, rng)
     signals = np.empty((count, QRS_SAMPLES, model.lead_mixing.shape[1]), np.float32)
-    for batch in progress(np.array_split(rng.permutation(count), count // BATCH), "simulating hearts"):
-        hearts = [Parameters(sinus, gaussian.values(rng.normal(size=len(gaussian.sd)))) for _ in batch]
+    responses = model.responses(QRS_SAMPLES)
+    batches = np.array_split(rng.permutation(count), count // BATCH)
+    normals = rng.normal(size=(count, len(gaussian.sd)))[np.argsort(np.concatenate(batches))]
+
+    def simulate(batch: Array) -> None:
+        hearts = [Parameters(sinus, gaussian.values(normal)) for normal in normals[batch]]
         hearts = [proposals.with_infarct(own, infarcts, i) if i < scarred else own for own, i in zip(hearts, batch)]
-        signals[batch] = [model.basis_signals(wave, QRS_SAMPLES) for wave in model.simulate(hearts)]
+        signals[batch] = [model.basis_signals(wave, responses) for wave in model.simulate(hearts)]
+
+    with Backend().thread_pool() as pool:
+        for future in progress([pool.submit(simulate, batch) for batch in batches], "simulating hearts"):
+            future.result()
     errors = gaussian.slices["geometry"]
     return TrainingBeats(signals, infarcts, (gaussian.mean[errors], gaussian.sd[errors]))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from tepi.anatomy.heart import Heart
 from tepi.anatomy.paths import on_endocardium
@@ -11,7 +12,7 @@ from tepi.arrays import Array
 from tepi.eikonal.fields import RV_HALF_ANGLE_RAD, centres, field_basis, standard_places
 from tepi.eikonal.purkinje import purkinje_basis
 from tepi.eikonal.wall_graph import wall_graph
-from tepi.forward.lead_field import ACTION_POTENTIAL_MV
+from tepi.forward.lead_field import ACTION_POTENTIAL_MV, dipole_lead_fields
 from tepi.forward.shape_functions import gradient_integrals
 
 FINE_SPACING, BROAD_SPACING = 0.28, 0.45
@@ -45,6 +46,11 @@ class WallModel:
     plateau_basis: Array
     recovery_basis: Array
     """Nodes × modes. The prior says what each column means."""
+
+    def dipole_lead_fields(self, heart: Heart, potentials: Array) -> Array:
+        pattern = self.gradient_neighbours, self.gradient_starts
+        integrals = [sparse.csr_array((axis / -ACTION_POTENTIAL_MV, *pattern)) for axis in self.gradient_integrals.T]
+        return dipole_lead_fields(heart, integrals, potentials - potentials.mean(axis=0)).astype(np.float32)
 
 
 def build_wall_model(heart: Heart) -> WallModel:

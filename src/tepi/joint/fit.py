@@ -1,17 +1,14 @@
 """The joint estimator: free the default estimator's wall from any shape of scar, and infer it from whole beats."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-import numba
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from tepi.arrays import Array
 from tepi.eikonal import proposals
 from tepi.eikonal.draws import cell_means
 from tepi.eikonal.explanation import Part
-from tepi.eikonal.fit import explained, fine_search, posteriors_from, repeatable_rounding
+from tepi.eikonal.fit import explained, fine_search, posteriors_from
 from tepi.eikonal.kernels import SHARE, SLOWNESS
 from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.posterior import EikonalPosterior
@@ -22,7 +19,7 @@ from tepi.joint.inversion import invert
 from tepi.joint.misfit import Misfit
 from tepi.joint.settings import JointSettings
 from tepi.joint.tissue import TissuePrior
-from tepi.parallel.backend import Backend
+from tepi.parallel.backend import Backend, repeatable_rounding
 
 WALLS = 20
 """Draws of the tissue, around each of which the rest of the heart is fitted again."""
@@ -51,8 +48,7 @@ def estimate_jointly(recordings: list[Recorded], settings: JointSettings, backen
         doubt = explanation.evidence.doubt
         misfits = [Misfit(*own, doubt) for own in zip(search.problems, recordings, fitted.start)]
         half = np.random.default_rng([settings.seed, 3]).normal(size=(prior.size, WALLS // 2))
-        # An OpenMP BLAS keeps its limit for each thread apart, so every worker sets its own.
-        with ThreadPoolExecutor(numba.get_num_threads(), initializer=threadpool_limits, initargs=(1,)) as pool:
+        with backend.thread_pool() as pool:
 
             def of_batch(members: Array) -> Array:
                 tissues = [prior.tissue(values) for values in members]

@@ -25,7 +25,7 @@ class Misfit:
         trial, assumed, beat = problem.attempt(fitted), recorded.lead_field.assumed, recorded.beat
         self._sources = trial.wave.sources
         self._weights = np.sqrt(trial.precision)
-        jacobian = self._weights[:, None] * problem.jacobian(trial)
+        jacobian = self._weights[:, None] * problem.device.get(problem.jacobian(trial))
         self._at_prior_mean = jacobian @ trial.standardised
         self._patterns, sizes, _ = linalg.svd(jacobian, full_matrices=False)
         self._excused = 1 - (1 + sizes**2) ** -0.5
@@ -41,7 +41,7 @@ class Misfit:
         """Run a whole beat in each wall, and return the whitened residuals × walls."""
         problem = self._problem
         beats = [with_tissue(self._fitted, tissue) for tissue in tissues]
-        waves = problem.model.simulate(beats, self._sources, problem.device)
+        waves = problem.model.simulate(beats, self._sources)
         missed = np.array([problem.missed_by(wave)[1] for wave in waves]) * self._weights + self._at_prior_mean
         missed -= (missed @ self._patterns * self._excused) @ self._patterns.T
         missed /= np.sqrt(self._tempering)

@@ -1,8 +1,9 @@
 """Where an estimator runs: on which device, among which ranks, and with what checkpoints."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -21,6 +22,15 @@ from tepi.progress import progress
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 STOP_POLL_S = 0.2
+
+
+@contextmanager
+def repeatable_rounding() -> Iterator[None]:
+    """Searches and training magnify the least change in rounding, such as another number of BLAS threads would make."""
+    # Numba's threads lift any limit on OpenMP's as they start, so they are started first.
+    numba.get_num_threads()
+    with threadpool_limits(1):
+        yield
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,14 @@ class Backend:
         ]
         return self.device.put(np.hstack(self.communicator.allgather(self.device.get(work(self.device.put(own))))))
 
+    def thread_pool(self) -> ThreadPoolExecutor:
+        def enter() -> None:
+            # An OpenMP BLAS keeps its limit for each thread apart, so every worker sets its own.
+            threadpool_limits(1)
+            self.device.enter_thread()
+
+        return ThreadPoolExecutor(numba.get_num_threads(), initializer=enter)
+
     def run_tasks(
         self,
         work: Callable[[Task, np.random.Generator], Result],
@@ -83,8 +101,7 @@ class Backend:
                 logging.getLogger("tepi").info("resuming with %s already done", name)
             return result
 
-        # An OpenMP BLAS keeps its limit for each thread apart, so every worker sets its own.
-        pool = ThreadPoolExecutor(numba.get_num_threads(), initializer=threadpool_limits, initargs=(1,))
+        pool = self.thread_pool()
         try:
             with threadpool_limits(1):
                 own = {

@@ -22,6 +22,9 @@ class Device:
     def get(self, values: Array) -> Array:
         return values
 
+    def enter_thread(self) -> None:
+        """Every thread that is to work on the device calls this first."""
+
     def cholesky_lower(self, symmetric: Array) -> Array:
         """Factorise a C-ordered matrix that is given by its lower triangle. The matrix may be overwritten."""
         potrf = linalg.get_lapack_funcs("potrf", (symmetric,))
@@ -41,6 +44,14 @@ class Device:
     def solve_lower(self, factor: Array, right: Array) -> Array:
         """Return factor⁻¹ · right."""
         return linalg.get_blas_funcs("trsm", (factor,))(1.0, factor.T, np.ascontiguousarray(right).T, side=True).T
+
+    def invert_lower(self, factor: Array) -> Array:
+        return linalg.get_lapack_funcs("trtri", (factor,))(factor.T)[0].T
+
+    def solve_factored(self, factor: Array, right: Array) -> Array:
+        """Return (factor factorᵀ)⁻¹ · right, for a vector."""
+        trsv = linalg.get_blas_funcs("trsv", (factor,))
+        return trsv(factor.T, trsv(factor.T, right, trans=True))
 
     def eigenvectors(self, symmetric: Array) -> Array:
         """Return the eigenvectors as columns, by rising eigenvalue."""

@@ -64,7 +64,12 @@ def open_gpu(communicator: Communicator = ALONE) -> "Gpu":
     def compile_kernels(source: str) -> Callable:
         return cupy.RawModule(code=source, options=NVRTC_OPTIONS).get_function
 
-    return Gpu(cupy, solve_triangular, cupyx.errstate, compile_kernels, card.use)
+    def enter_thread() -> None:
+        card.use()
+        # With a stream for each thread, the tasks of a search run on the card together.
+        cupy.cuda.Stream.ptds.use()
+
+    return Gpu(cupy, solve_triangular, cupyx.errstate, compile_kernels, enter_thread)
 
 
 def _import_cupy() -> Any:
@@ -116,18 +121,19 @@ class Gpu(Device):
     ) -> None:
         """`compile_kernels` turns CUDA source into a function that finds a kernel by its name."""
         self.xp = xp
-        self.enter_thread = enter_thread
-        """Makes this card the current one of the calling thread."""
+        self._enter_thread = enter_thread
         self._solve_triangular = solve_triangular
         self._errstate = errstate
         self._kernels_of = cache(compile_kernels)
-        self._resident: dict[int, tuple[Array, Array]] = {}
 
     def put(self, values: Any, dtype: Any = None) -> Array:
         return self.xp.asarray(np.ascontiguousarray(values, dtype))
 
     def get(self, values: Array) -> Array:
         return self.xp.asnumpy(values)
+
+    def enter_thread(self) -> None:
+        self._enter_thread()
 
     def cholesky_lower(self, symmetric: Array) -> Array:
         try:
@@ -146,19 +152,18 @@ class Gpu(Device):
     def solve_lower(self, factor: Array, right: Array) -> Array:
         return self._solve_triangular(factor, right, lower=True, check_finite=False)
 
+    def invert_lower(self, factor: Array) -> Array:
+        return self.solve_lower(factor, self.xp.eye(len(factor), dtype=factor.dtype))
+
+    def solve_factored(self, factor: Array, right: Array) -> Array:
+        return self._solve_triangular(factor, self.solve_lower(factor, right), trans=1, lower=True, check_finite=False)
+
     def eigenvectors(self, symmetric: Array) -> Array:
         return self.xp.linalg.eigh(symmetric)[1]
 
     def scale_lower(self, symmetric: Array, scale: Array, floor: float) -> None:
         # Subnormal numbers cost a GPU nothing, so it needs no floor.
         symmetric *= scale[:, None] * scale
-
-    def resident(self, values: Array) -> Array:
-        """Return the GPU's copy of a host array that never changes. It is sent only once."""
-        if id(values) not in self._resident:
-            # Holding the array keeps its id from being reused.
-            self._resident[id(values)] = values, self.put(values)
-        return self._resident[id(values)][1]
 
     def launch(self, source: str, kernel: str, blocks: int, threads: int, arguments: tuple[Any, ...]) -> None:
         """Run one kernel of the source. Python's integers and floats reach it as 64 bits."""

@@ -29,6 +29,9 @@ class Machine(BaseModel):
     account: str | None = Field(None, pattern=r"^\w[\w.@+-]*$")
     checkpoint_s: float = Field(120.0, ge=0)
 
+    def ranks_for(self, step: str) -> int:
+        return self.ranks if step == "estimate" else 1
+
     def launch_words(self, threads: int) -> list[str]:
         """Return what goes before a command to start it on every rank."""
         try:
@@ -65,10 +68,22 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def limit_threads(count: int) -> None:
+    """The numerical libraries may be loaded already, and so would not read a limit from the environment."""
+    import numba
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    # Numba's threads lift any limit on OpenMP's as they start, so they are started first.
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    threadpool_limits(count)
+
+
 def run_on_ranks(machine: Machine, threads: int, arguments: list[str], log: Path) -> None:
     """Run Python with these arguments on every rank. What the launcher complains of is added to the log."""
     # An environment that was never activated still has its own mpiexec.
     environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])}
+    environment |= dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
     if machine.ranks > available_cores() and not machine.slurm:
         # MPICH's ranks spin while they wait, which starves the others when they share cores.
         environment.setdefault("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1")
