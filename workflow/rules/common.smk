@@ -8,8 +8,9 @@ from snakemake.exceptions import WorkflowError
 
 from tepi.errors import TepiError
 from tepi.parallel import slurm_executor
-from tepi.workflow import activity, folder
+from tepi.workflow import activity, folder, forks
 from tepi.workflow import resources as needs
+from tepi.workflow.job import run_gather, run_job, task_for
 from tepi.workflow.standings import gather, states_of
 from tepi.workflow.study import Study, digest
 from tepi.workflow.versions import code_version
@@ -33,11 +34,10 @@ if workflow.is_main_process:
     activity.release_stale_lock(STUDY.out)
     folder.begin_records()
     slurm_executor.register()
+forks.preload_for([])
 
 RESULT = "{cell}/{subject}" if STUDY.is_sweep else "{subject}"
 RESULT_FOLDER = f"cells/{RESULT}" if STUDY.is_sweep else RESULT
-ENVIRONMENT = f"../../envs/{STUDY.machine.device}.yaml"
-STEP = "../scripts/step.py"
 
 
 wildcard_constraints:
@@ -105,6 +105,11 @@ def threads_of(step):
     return lambda wildcards: needs.threads(job_for(step, wildcards), STUDY.machine, workflow.cores, jobs_to_come()[step])
 
 
+def run_step(params, output, threads, resources):
+    task = task_for(*params.order, output, threads, resources.runtime)
+    forks.run_forked(run_job, (task, resources.attempt), task.job.log)
+
+
 @cache
 def states():
     return states_of(STUDY)
@@ -157,6 +162,7 @@ onstart:
         activity.take_turn(STUDY.out, STUDY.machine.slurm)
     coming = list(workflow.dag.needrun_jobs())
     steps = [job.params.order[0] for job in coming if "order" in job.params.keys()]
+    forks.preload_for(steps)
     folder.prepare(STUDY, steps, gathers=any(str(folder.GATHERED) in job.output for job in coming))
 
 

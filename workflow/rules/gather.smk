@@ -8,18 +8,13 @@ rule gather:
         touch(folder.GATHERED),
     params:
         contents=table_contents,
-        study=lambda wildcards, output: STUDY.config,
     log:
         "logs/gather.tepi.log",
-    benchmark:
-        "logs/gather.tepi.tsv"
     retries: 0
     resources:
         mem_mb=2000,
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/gather.py"
+    run:
+        forks.run_forked(run_gather, (STUDY.config, Path(log[0])), Path(log[0]))
 
 
 for typed, path in targets_from_outside().items():

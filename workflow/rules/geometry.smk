@@ -10,15 +10,11 @@ rule anatomy:
         **params_of("anatomy"),
     log:
         "logs/anatomy/{heart}.tepi.log",
-    benchmark:
-        "logs/anatomy/{heart}.tepi.tsv"
     retries: 0
     resources:
         **resources_of("anatomy"),
-    conda:
-        ENVIRONMENT
-    script:
-        STEP
+    run:
+        run_step(params, output, threads, resources)
 
 
 rule transfer:
@@ -33,16 +29,12 @@ rule transfer:
         **params_of("transfer"),
     log:
         "logs/transfer/{electrodes}.tepi.log",
-    benchmark:
-        "logs/transfer/{electrodes}.tepi.tsv"
     threads: threads_of("transfer")
     retries: 0
     resources:
         **resources_of("transfer"),
-    conda:
-        ENVIRONMENT
-    script:
-        STEP
+    run:
+        run_step(params, output, threads, resources)
 
 
 rule model:
@@ -55,12 +47,8 @@ rule model:
         **params_of("model"),
     log:
         "logs/model/{electrodes}.tepi.log",
-    benchmark:
-        "logs/model/{electrodes}.tepi.tsv"
     threads: threads_of("model")
     resources:
         **resources_of("model"),
-    conda:
-        ENVIRONMENT
-    script:
-        STEP
+    run:
+        run_step(params, output, threads, resources)

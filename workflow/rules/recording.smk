@@ -13,15 +13,11 @@ rule signals:
         **params_of("signals"),
     log:
         "logs/signals/{recording}.tepi.log",
-    benchmark:
-        "logs/signals/{recording}.tepi.tsv"
     retries: 0
     resources:
         **resources_of("signals"),
-    conda:
-        ENVIRONMENT
-    script:
-        STEP
+    run:
+        run_step(params, output, threads, resources)
 
 
 rule estimate:
@@ -34,15 +30,11 @@ rule estimate:
         **params_of("estimate"),
     log:
         "logs/estimate/{recording}.tepi.log",
-    benchmark:
-        "logs/estimate/{recording}.tepi.tsv"
     threads: threads_of("estimate")
     resources:
         **resources_of("estimate"),
-    conda:
-        ENVIRONMENT
-    script:
-        STEP
+    run:
+        run_step(params, output, threads, resources)
 
 
 rule findings:
@@ -57,16 +49,12 @@ rule findings:
         **params_of("findings"),
     log:
         f"logs/findings/{RESULT}.tepi.log",
-    benchmark:
-        f"logs/findings/{RESULT}.tepi.tsv"
     priority: 1
     retries: 0
     resources:
         **resources_of("findings"),
-    conda:
-        ENVIRONMENT
-    script:
-        STEP
+    run:
+        run_step(params, output, threads, resources)
 
 
 rule report:
@@ -80,13 +68,9 @@ rule report:
         **params_of("report"),
     log:
         f"logs/report/{RESULT}.tepi.log",
-    benchmark:
-        f"logs/report/{RESULT}.tepi.tsv"
     priority: 1
     retries: 0
     resources:
         **resources_of("report"),
-    conda:
-        ENVIRONMENT
-    script:
-        STEP
+    run:
+        run_step(params, output, threads, resources)

@@ -35,8 +35,8 @@ class Record:
     """None on this machine."""
 
 
-def go_on_record(out: Path, label: str) -> None:
-    """The record lasts until this process ends."""
+def go_on_record(out: Path, label: str) -> Path:
+    """The record lasts until this process ends. A fork runs no exit handler, and must remove the file itself."""
     path = out.resolve() / STATE / "alive" / f"{socket.gethostname()}-{os.getpid()}"
     path.parent.mkdir(parents=True, exist_ok=True)
     # Readers pass over a record that is half written, so it needs no scratch file, which a kill would leave behind.
@@ -50,6 +50,7 @@ def go_on_record(out: Path, label: str) -> None:
             time.sleep(TOUCH_S)
 
     threading.Thread(target=keep_touching, daemon=True).start()
+    return path
 
 
 def others_alive(out: Path) -> list[Record]:

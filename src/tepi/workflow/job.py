@@ -1,4 +1,4 @@
-"""Run one job: in this process for workflow/scripts/step.py, or as `python -m tepi.workflow.job TASK` on a rank."""
+"""Run one job: in a fork of its own, or as `python -m tepi.workflow.job TASK` on a rank."""
 
 import logging
 import os
@@ -14,11 +14,12 @@ from typing import Any
 
 from tepi.errors import InputError, StoppedError
 from tepi.formats.reading import checksum
-from tepi.parallel.machine import STOP_SIGNALS, Machine, run_on_ranks
+from tepi.parallel.machine import STOP_SIGNALS, Machine, limit_threads, run_on_ranks
 from tepi.workflow.activity import go_on_record
 from tepi.workflow.failures import read_failure, record_failure
+from tepi.workflow.standings import gather
 from tepi.workflow.steps import STEPS
-from tepi.workflow.study import WORK, Job, digest
+from tepi.workflow.study import WORK, Job, Study, digest
 
 WARNING_S = 90
 log = logging.getLogger("tepi")
@@ -72,23 +73,36 @@ class Task:
         return Backend(device, self.communicator, checkpoints)
 
 
-def run_job(snakemake: Any) -> None:
-    job, machine, checksums = snakemake.params.order
-    started, ranks = time.time(), machine.ranks if job.step == "estimate" else 1
+def task_for(
+    job: Job, machine: Machine, checksums: dict[str, str], outputs: list[str], threads: int, runtime_min: int
+) -> Task:
     # Slurm counts a job's threads for each rank, and Snakemake for all of them together.
-    threads = snakemake.threads if machine.slurm else max(snakemake.threads // ranks, 1)
-    limit_s = 60 * snakemake.resources.runtime
-    deadline = started + max(limit_s - WARNING_S, limit_s / 2) if machine.slurm else None
-    task = Task(job, [Path(path) for path in snakemake.output], checksums, machine, threads, deadline)
+    threads = threads if machine.slurm else max(threads // machine.ranks_for(job.step), 1)
+    limit_s = 60 * runtime_min
+    deadline = time.time() + max(limit_s - WARNING_S, limit_s / 2) if machine.slurm else None
+    return Task(job, [Path(path) for path in outputs], checksums, machine, threads, deadline)
+
+
+def run_gather(config: dict[str, Any], log_path: Path) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    sys.stderr = log_path.open("w")
+    gather(Study(config, Path()))
+
+
+def run_job(task: Task, attempt: int) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    job, machine, checksums, started = task.job, task.machine, task.checksums, time.time()
     _open_log(job)
     failure = read_failure(job, checksums)
-    if failure and failure.kind != "crashed" and snakemake.resources.attempt > 1:
+    if failure and failure.kind != "crashed" and attempt > 1:
         log.error(failure.reason)
         sys.exit(1)
-    if not machine.slurm or job.step not in ("model", "estimate"):
-        go_on_record(Path(), f"{job.step}/{job.name}")
-    _guarded(task, _share_out if ranks > 1 else _work)
+    is_local = not machine.slurm or job.step not in ("model", "estimate")
+    record = go_on_record(Path(), f"{job.step}/{job.name}") if is_local else None
+    _guarded(task, _share_out if machine.ranks_for(job.step) > 1 else _work)
     log.info("done in %.0f s", time.time() - started)
+    if record:
+        record.unlink(missing_ok=True)
 
 
 def _share_out(task: Task) -> None:
@@ -99,9 +113,7 @@ def _share_out(task: Task) -> None:
 
 
 def _work(task: Task) -> None:
-    # These are read when the numerical libraries load.
-    for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ[name] = str(task.threads)
+    limit_threads(task.threads)
     if task.job.step == "estimate":
         from tepi.parallel.ranks import join_ranks
 

@@ -33,13 +33,13 @@ def threads(job: Job, machine: Machine, cores: int, rivals: int) -> int:
     """`rivals` counts the jobs of the same step, since jobs side by side use cores better than threads do."""
     if machine.slurm:
         return (machine.cores or cost(job, machine).threads) if job.step == "estimate" else 1
-    return max(cores // max(rivals, 1), machine.ranks if job.step == "estimate" else 1)
+    return max(cores // max(rivals, 1), machine.ranks_for(job.step))
 
 
 def requests(job: Job, machine: Machine, attempt: int = 1) -> dict[str, Any]:
     """Give the job's resources. Memory and time double at each new attempt."""
     own, growth = cost(job, machine), 2 ** (attempt - 1)
-    ranks = machine.ranks if job.step == "estimate" else 1
+    ranks = machine.ranks_for(job.step)
     cpus, rank_mb = threads(job, machine, 1, 1), round(BASE_MEMORY_MB + own.memory_mb) * growth
     # Doubling the cores is taken to gain 1.4 times.
     minutes = round(BASE_RUNTIME_MIN + RUNTIME_MARGIN * own.core_s / 60 / (ranks * cpus) ** 0.5) * growth
