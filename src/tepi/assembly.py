@@ -7,13 +7,16 @@ import numpy as np
 
 from tepi.anatomy.heart import Heart
 from tepi.anatomy.ventricles import RV_FREE_WALL
-from tepi.arrays import Array, correlation, relative_error
+from tepi.arrays import Array, correlation, relative_error, rounded
 from tepi.evaluation import regions
 from tepi.evaluation.comparison import References, compare
 from tepi.forward.lead_field import LeadField
 from tepi.forward.observability import observability
 from tepi.posterior import Findings, Posterior
 from tepi.signals.beat import Beat
+
+POTENTIAL_STEP = 2.0**-10
+"""About a tenth of a millivolt."""
 
 
 def assemble(
@@ -79,8 +82,8 @@ def _maps(heart: Heart, beat: Beat, posterior: Posterior, found: Findings) -> di
         "depth": cloud.wall.depth,
         "fibres": cloud.fibres,
         "time_ms": beat.time_ms,
-        "potential": posterior.potential,
-        "potential_sd": posterior.potential_sd,
+        "potential": rounded(posterior.potential, POTENTIAL_STEP),
+        "potential_sd": rounded(posterior.potential_sd, POTENTIAL_STEP),
         "activation_ms": found.activation_ms,
         "activation_sd_ms": found.activation_sd_ms,
         "prior_activation_ms": posterior.prior_activation_ms,

@@ -1,8 +1,10 @@
 """A page that is one file, and asks nothing of the network."""
 
 import base64
+import gzip
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,9 @@ def write_page(folder: Path, template: str, figures: Figures, values: dict[str, 
         addresses[name] = _data_address(file, contents[folder / file])
     pages = Environment(loader=PackageLoader("tepi.report", "pages"), autoescape=True, undefined=StrictUndefined)
     pages.filters["shown"] = _shown
-    text = pages.get_template(template).render(values, figures=addresses, version=tepi.__version__, plotly=_plotly)
+    text = pages.get_template(template).render(
+        values, figures=addresses, version=tepi.__version__, plotly=packed_plotly
+    )
     # The page goes last, since 0.2.0's figures are known by it.
     contents[page] = text.encode()
     write_together(contents, stale=[path for path in own_figures(folder) if path not in contents])
@@ -50,7 +54,13 @@ def _shown(value: Any) -> str:
     return f"{value:.0f}" if 1000 <= abs(value) < 1e6 else f"{value:.3g}"
 
 
-def _plotly() -> Markup:
+def packed(content: bytes) -> str:
+    """Compress it for `unpacked` in pages/plotly.html."""
+    return base64.b64encode(gzip.compress(content, 5, mtime=0)).decode()
+
+
+@cache
+def packed_plotly() -> Markup:
     from plotly.offline import get_plotlyjs
 
-    return Markup(get_plotlyjs())
+    return Markup(packed(get_plotlyjs().encode()))

@@ -9,15 +9,14 @@ from tepi.report.wall_volume import WallVolume
 from tepi.results.result import Result
 
 HEIGHTS = 0.2, 0.37, 0.54, 0.71, 0.86
+SLICED = "activation_ms", "apd_ms", "scar_probability", "viability"
 ISOCHRONE_MS = 10
 SMOOTHING_VOXELS = 1.2
 
 
 def short_axis_slices(result: Result, wall: WallVolume) -> Figure:
     """Draw the slices as seen from the apex, so that the septum is on the left."""
-    shown = {
-        name: own for name, own in maps_in(result).items() if name in ("activation_ms", "apd_ms", "scar_probability")
-    }
+    shown = {name: own for name, own in maps_in(result).items() if name in SLICED}
     figure = new_figure(12.5, 2.0 * len(shown) + 0.6)
     across_mm, up_mm, along_mm = _centres_mm(wall, 0), _centres_mm(wall, 1), _centres_mm(wall, 2)
     rows = figure.subplots(len(shown), len(HEIGHTS), sharex=True, sharey=True, squeeze=False)

@@ -15,7 +15,7 @@ from tepi.formats.ownership import MARK, require_replaceable
 from tepi.results.result import Result
 
 NO_VALUE, INK, ACCENT = "#b8b8b8", "#20242a", "#d1495b"
-DPI = 130
+DPI = 115
 
 
 @dataclass(frozen=True)

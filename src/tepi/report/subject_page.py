@@ -1,6 +1,5 @@
 """The report on one recording."""
 
-import base64
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from tepi.evaluation.regions import infarcted_segments
 from tepi.report.agreement import against_references, has_references
 from tepi.report.bulls_eye import subject_bulls_eyes
 from tepi.report.geometry import result_geometry
-from tepi.report.page import write_page
+from tepi.report.page import packed, write_page
 from tepi.report.slices import short_axis_slices
 from tepi.report.style import Map, maps_in, scale_for
 from tepi.report.traces import LAYER_NAMES, action_potentials, recorded_and_predicted
@@ -85,7 +84,7 @@ def _heart_for_viewer(result: Result, wall: WallVolume) -> dict[str, Any]:
     maps = {name: _coded(own, result[name]) for name, own in maps_in(result).items()}
     return {
         "vertices": _packed(surface.vertices_mm, "<f4"),
-        "faces": _packed(surface.faces, "<u4"),
+        "faces": _packed(surface.faces, "<u2"),
         "vertexPoints": _packed(wall.points.query(surface.vertices_mm, 3)[1], "<u2"),
         "voxelPoints": _packed(wall.nearest + 1, "<u2"),
         "corner": wall.voxels.corner_mm.tolist(),
@@ -114,4 +113,4 @@ def _coded(own: Map, values: Array) -> dict[str, Any]:
 
 
 def _packed(values: Array, kind: str) -> str:
-    return base64.b64encode(values.astype(kind).tobytes()).decode()
+    return packed(values.astype(kind).tobytes())

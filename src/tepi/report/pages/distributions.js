@@ -19,5 +19,6 @@ function draw() {
   Plotly.react("distribution", [{ ...shape, x, y, text, marker: { color: "#31688e" } }], layout, PLOT_CONFIG);
 }
 
+await plotlyLoaded;
 measure.oninput = by.oninput = draw;
 draw();

@@ -1,10 +1,11 @@
 // The 3-D heart. `heart` comes from subject_page.py. Its axes point to the septum, anterior, and from apex to base.
 const NO_VALUE = 255, LEVELS = 254, GREY = "#b8b8b8";
 const control = (id) => document.getElementById(id);
-const unpack = (text, Kind) => new Kind(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
-const vertices = unpack(heart.vertices, Float32Array), faces = unpack(heart.faces, Uint32Array);
-const vertexPoints = unpack(heart.vertexPoints, Uint16Array), voxelPoints = unpack(heart.voxelPoints, Uint16Array);
-for (const map of Object.values(heart.maps)) map.levels = unpack(map.levels, Uint8Array);
+const unpack = async (text, Kind) => new Kind(await unpacked(text).arrayBuffer());
+const vertices = await unpack(heart.vertices, Float32Array), faces = await unpack(heart.faces, Uint16Array);
+const vertexPoints = await unpack(heart.vertexPoints, Uint16Array), voxelPoints = await unpack(heart.voxelPoints, Uint16Array);
+for (const map of Object.values(heart.maps)) map.levels = await unpack(map.levels, Uint8Array);
+await plotlyLoaded;
 const low = heart.corner, high = low.map((start, axis) => start + heart.spacing * (heart.shape[axis] - 1));
 const EYES = { "-1": [-1.0, 1.3, 0.55], 0: [1.7, 0.3, 0.3], 1: [-0.2, 1.7, 0.3], 2: [-0.2, -1.15, 1.25] };
 
