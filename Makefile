@@ -12,7 +12,7 @@ demo: install
 quick: install
 	$(BIN)/pytest --numprocesses 2 -m "not slow"
 
-test: install
+test: install .venv/peers/torchcor
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: install
@@ -21,8 +21,16 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-benchmark: install
+benchmark: install .venv/peers/fimpy
 	set -e; for script in benchmarks/speed_*.py; do $(BIN)/python $$script; done
+
+# Its reader checks the openCARP export. The rest of that simulator, and so PyTorch, is not needed.
+.venv/peers/torchcor: | install
+	$(BIN)/python -m pip install --quiet --no-deps --target .venv/peers torchcor==1.0.6
+
+# This one is AGPL, and only a benchmark imports it.
+.venv/peers/fimpy: | install
+	$(BIN)/python -m pip install --quiet --no-deps --target .venv/peers fim-python==1.2.2
 
 .venv/.created: envs/cpu.yaml
 	rm -rf .venv

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import filters, hearts, prior, real_ecgs, rules, starting_prior, steepness
+from calibration import filters, hearts, pacing, prior, real_ecgs, rules, starting_prior, steepness
 from tepi.eikonal.constants import FITTED_FILE
 
 PRIOR_ROUNDS = 2
@@ -81,13 +81,18 @@ def derive_filter_evidence(samples):
     store(filter_evidence=round(filters.FACTOR * found[-1], 1))
 
 
+def derive_pacing(samples):
+    paced = [own for own in samples if not own.scarred and own.rhythm == "paced" and own.subject.torso]
+    store(paced_beat=pacing.summary(each(pacing.paced_values, paced)))
+
+
 def main():
     parser = argparse.ArgumentParser("python -m calibration", description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for simulations and geometries, which a later run reuses")
     pair = {"type": Path, "nargs": 2, "metavar": ("SHEET", "ANSWERS")}
     parser.add_argument("--ecgs", **pair, required=True, help="real standard ECGs: healthy, with infarcts, with blocks")
     parser.add_argument("--maps", **pair, action="append", default=[], help="more maps or electrograms, for the rules")
-    parser.add_argument("--only", choices=("model", "rules", "filters"), help="do one part")
+    parser.add_argument("--only", choices=("model", "pacing", "rules", "filters"), help="do one part")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
     work = options.work.resolve()
@@ -98,6 +103,8 @@ def main():
     each(hearts.Sample.prepare, one_of_each_geometry(simulated + ecgs + others))
     if options.only in (None, "model"):
         derive_model(simulated, ecgs)
+    if options.only in (None, "pacing"):
+        derive_pacing(simulated + others)
     if options.only in (None, "rules"):
         store(rules=derive_ecg_rule(ecgs) | derive_map_rules(simulated + others, work))
     if options.only in (None, "filters"):

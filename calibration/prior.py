@@ -33,9 +33,9 @@ class Fitted:
     """Both are NaN for a value that the beat lacks."""
 
 
-def fitted(sample):
+def pinned_fit(sample, rhythm):
     recorded = sample.recorded()
-    problem, beat, body = coarse_problem(recorded), recorded.beat, recorded.model.leads.body
+    problem, beat = coarse_problem(recorded), recorded.beat
     if sample.truth:
         # With activation pinned to the truth's, the fit cannot bend it to mimic the model's error.
         truth = np.load(sample.truth)
@@ -43,7 +43,11 @@ def fitted(sample):
         operator = moving_least_squares(problem.model.nodes_mm, truth["points"][alive]).astype(np.float32)
         time_ms = truth["activation_ms"][alive] - beat.window_start_ms
         problem.local = LocalTimes(operator, time_ms, np.full(len(alive), TRUE_TIME_SD_MS))
-    fit = settle(problem, best_by_qrs(problem, proposals.of_rhythm(problem.prior, "sinus"), 1)[0]).settled
+    return problem, settle(problem, best_by_qrs(problem, proposals.of_rhythm(problem.prior, rhythm), 1)[0]).settled
+
+
+def fitted(sample):
+    (problem, fit), body = pinned_fit(sample, "sinus"), sample.recorded().model.leads.body
     trial, own = problem.attempt(fit.parameters), []
     slices = trial.gaussian.slices | {f"{body}_body": trial.gaussian.slices["geometry"]}
     for name, normal in CONSTANTS.prior.items():

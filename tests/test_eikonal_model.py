@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 from tepi.anatomy.cloud import farthest_points
 from tepi.eikonal import kernels as kernel
 from tepi.eikonal import proposals, scar
-from tepi.eikonal.action_potential import fall, half_repolarised_ms, notch, potentials, rise
+from tepi.eikonal.action_potential import fall, notch, potentials, repolarised_ms, rise
 from tepi.eikonal.infarcts import draw_infarcts
 from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.prior import Hypothesis, Parameters, inside_mm
@@ -125,7 +125,7 @@ def test_tabulated_potentials_equal_their_formula(problem, rng, step_ms):
     shape = problem.prior.typical(Hypothesis("sinus")).values["shape"]
     activation_ms, recovery_ms, depth = rng.uniform([-5, 200, 0], [150, 900, 0.3], (50, 3)).T
     since_ms = step_ms * np.arange(400)[:, None] - activation_ms
-    to_fall_ms = recovery_ms - half_repolarised_ms(shape) - activation_ms
+    to_fall_ms = recovery_ms - repolarised_ms(shape, 0.5) - activation_ms
     expected = (rise(since_ms, shape) - depth * notch(since_ms, shape)) * (1 - fall(since_ms - to_fall_ms, shape))
     found = potentials(activation_ms, recovery_ms, depth, shape, step_ms, 400)
     np.testing.assert_allclose(found.T, expected, atol=0.02 * step_ms)

@@ -7,8 +7,10 @@ import h5py
 import meshio
 import numpy as np
 import pytest
-from running import table, tepi, write_sheet
+from running import ROOT, table, tepi, write_sheet
 from scipy.spatial import KDTree
+
+import tepi as api
 
 pytestmark = pytest.mark.slow
 
@@ -144,6 +146,65 @@ def test_the_joint_estimator_redraws_the_scar_and_maps_its_viability(folder):
         assert 2 * np.sum(scar & true) / (scar.sum() + true.sum()) > 0.7
         for name in ("viability", "conductivity"):
             assert np.median(file[name][true]) < 0.5 < 0.85 < np.median(file[name][~true]) < 1.15
+
+
+def test_a_sinus_fit_foretells_a_paced_beat_in_the_layout_of_any_result(folder):
+    truth, out = np.load(folder / "paced.npz"), folder / "predicted"
+    done = tepi("predict", folder / "out/healthy", "--pace", *truth["origin"], "--out", out)
+    assert done.returncode == 0, done.stderr
+    beat, source = api.open_result(out), api.open_result(folder / "out/healthy")
+    nearest = KDTree(beat["points_mm"]).query(truth["points"])[1]
+    predicted, unpaced = (
+        np.corrcoef(own["activation_ms"][nearest], truth["activation_ms"])[0, 1] for own in (beat, source)
+    )
+    assert unpaced < 0.6 < 0.9 < predicted
+    assert beat["leads/predicted_mv"].shape == (len(beat["time_ms"]), len(source["leads/name"]))
+    assert source["total_activation_ms"] < beat["total_activation_low_ms"] < beat["total_activation_high_ms"]
+    assert "not for clinical use" in (out / "report.html").read_text()
+    manual = (ROOT / "docs/outputs.md").read_text()
+    assert [name for name in beat if f"`{name}`" not in manual and not name.startswith("model/")] == []
+    before = (folder / "out/scarred/posterior.h5").read_bytes()
+    refused = tepi("predict", folder / "out/healthy", "--pace", *truth["origin"], "--out", folder / "out/scarred")
+    assert "Choose another --out" in refused.stderr
+    assert (folder / "out/scarred/posterior.h5").read_bytes() == before
+    with pytest.raises(api.InputError, match="holds no fitted heart"):
+        beat.predict(truth["origin"])
+
+
+def test_a_paced_fit_gives_back_its_own_signals_and_a_pace_map_finds_its_site(folder):
+    fitted, true_mm = api.open_result(folder / "out/paced"), np.load(folder / "paced.npz")["origin"]
+    ranked = fitted.pace_map(fitted)
+    assert np.linalg.norm(ranked["sites/position_mm"][0] - true_mm) < 12
+    assert np.linalg.norm(ranked["points_mm"][ranked["pace_map_r"].argmax()] - true_mm) < 12
+    recorded_mv = fitted["leads/recorded_mv"]
+    assert np.corrcoef(ranked["leads/predicted_mv"][: len(recorded_mv)].ravel(), recorded_mv.ravel())[0, 1] > 0.85
+    with pytest.raises(api.InputError, match="recorded on the leads of paced"):
+        fitted.pace_map(api.open_result(folder / "out/healthy"))
+
+
+def test_a_second_site_counts_from_its_delay_and_the_best_resynchronises(folder):
+    fitted = api.open_result(folder / "out/healthy")
+    both = fitted.resynchronise()
+    lv_mm, rv_mm = both["pacing_sites_mm"]
+    alone, late = fitted.predict(rv_mm), fitted.predict([*rv_mm, -10], [*lv_mm, 30])
+    assert both["total_activation_ms"] < late["total_activation_ms"] < alone["total_activation_ms"]
+    assert abs(both["lv_rv_delay_ms"]) < alone["lv_rv_delay_ms"]
+    at_lv = np.linalg.norm(fitted["points_mm"] - lv_mm, axis=1).argmin()
+    assert late["activation_ms"][at_lv] - both["activation_ms"][at_lv] == pytest.approx(40, abs=3)
+    assert np.isnan(both["resynchronised_activation_ms"][fitted["segment"] > 17]).all()
+    for site, complaint in (([900, 0, 0], "mm from the wall"), ([1, 2], "three numbers"), ([np.nan] * 3, "three")):
+        with pytest.raises(api.InputError, match=complaint):
+            fitted.predict(site)
+
+
+def test_the_measures_are_near_the_phantoms_own(folder):
+    for subject in ("healthy", "paced"):
+        truth, row = np.load(folder / f"{subject}.npz"), table(folder / "out/cohort.tsv")[subject]
+        with result(folder, subject) as file:
+            in_rv = file["segment"][()][KDTree(file["points_mm"]).query(truth["points"])[1]] > 17
+        times_ms = truth["activation_ms"]
+        assert float(row["lv_rv_delay_ms"]) == pytest.approx(times_ms[~in_rv].mean() - times_ms[in_rv].mean(), abs=8)
+        assert float(row["total_activation_ms"]) == pytest.approx(np.ptp(times_ms), rel=0.25)
 
 
 def test_the_result_records_each_constant_with_its_source(folder):

@@ -42,6 +42,7 @@ def test_the_python_examples_run_and_every_output_is_documented(folder, monkeypa
     manual = (ROOT / "docs/outputs.md").read_text()
     for result in (examples["result"], examples["other"], tepi.open_result("dual.h5")):
         names = [re.sub(f"_({'|'.join(SURFACES)})$", "", name) for name in (*result.datasets, *result.attributes)]
+        names = [re.sub("^(model/(best|draws|wall)/).*", r"\1", name) for name in names]
         assert [name for name in names if f"`{name}`" not in manual] == []
     for name in ("cohort.tsv", "segments.tsv"):
         columns = (folder / "study/results" / name).read_text().partition("\n")[0].split("\t")

@@ -89,12 +89,20 @@ def test_the_cohort_page_sorts_names_failures_and_leads_to_a_heart_that_can_be_c
     assert drawn().max() <= 1
     page.select_option("#map", "activation_ms")
     assert drawn().max() > 60
+    assert page.evaluate("document.getElementById('heart').data.filter((own) => own.mode === 'lines').length") == 2
+    page.fill("#high", "42")
+    page.press("#high", "Tab")
+    assert page.evaluate("document.getElementById('heart').data[1].cmax") == 42
     page.fill("#time", "5")
     assert drawn().max() < 0.2
-    page.fill("#time", "180")
+    page.fill("#time", "150")
     assert np.median(whole := drawn()) > 0.7
     page.select_option("#cut", "2")
     assert len(drawn()) > len(whole)
+    page.select_option("#cut", "1")
+    assert {"Anterior", "Inferior"} & set(page.evaluate("document.getElementById('heart').data[0].text")) == {
+        "Inferior"
+    }
     assert (page.title(), page.complaints) == ("Zoë 1 · TEPI", [])
     assert (out / "Zoë 1/report.html").stat().st_size < 6e6
 

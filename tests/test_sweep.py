@@ -2,11 +2,16 @@ import csv
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
-from running import steps_run, tepi, write_sheet
+from running import row_in, steps_run, surface_in, tepi, write_sheet
 
+from tepi.arrays import rms
 from tepi.errors import InputError
 from tepi.inputs.grid import read_grid
+from tepi.inputs.placement import read_placement
+from tepi.inputs.recording import read_beat
+from tepi.settings import resolve_settings
 
 
 def test_a_sweep_shares_work_ranks_its_cells_and_can_be_extended(small, phantoms, tmp_path):
@@ -62,5 +67,16 @@ def test_a_useless_grid_is_refused(tmp_path, text, complaint):
         read_grid(tmp_path / "grid.yaml", {})
 
 
-def test_the_example_grid_is_valid():
-    assert len(read_grid(Path(__file__).parents[1] / "config/sweep.yaml", {"estimator": "rrsr"})[1]) == 12
+@pytest.mark.parametrize("name", ["sweep", "noise"])
+def test_the_example_grids_are_valid_as_they_stand(name):
+    assert len(read_grid(Path(__file__).parents[1] / f"config/{name}.yaml", {})[1]) == 12
+
+
+def test_a_noise_study_spoils_the_beat_as_it_says(phantoms):
+    subject = row_in(phantoms, "paced")
+    placement = read_placement(subject, surface_in(phantoms / "heart.vtu"))
+    changes = {}, {"signals.added_noise_share": 0.2}, {"signals.dropped_share": 0.25}
+    clean, noisy, fewer = (read_beat(subject, placement, resolve_settings(own)) for own in changes)
+    assert np.std(noisy.signals_mv - clean.signals_mv) == pytest.approx(0.2 * rms(clean.signals_mv), rel=0.1)
+    assert np.median(noisy.noise_mv) == pytest.approx(0.2 * rms(clean.signals_mv), rel=0.2)
+    assert len(fewer.names) == len(clean.names) - len(fewer.left_out) == round(0.75 * len(clean.names))

@@ -1,6 +1,7 @@
 """The tables of a cohort, a sweep and a validation, from results that are made up."""
 
 import csv
+import itertools
 import tracemalloc
 
 import h5py
@@ -130,6 +131,31 @@ def test_a_sweep_removes_only_its_own_stale_heat_maps(tmp_path):
     lines = write_sweep(tmp_path, swept(tmp_path, {"a": [None] * 3}), CELLS, AXES, None)
     assert lines == ["No cell has an error on withheld leads, so none is named best."]
     assert list((tmp_path / "heat-maps").iterdir()) == [mine]
+
+
+def test_a_noise_study_sets_each_cell_against_the_cleanest(tmp_path):
+    axes = {"signals.added_noise_share": [0.0, 0.3], "forward.electrode_error_mm": [0.0, 5.0]}
+    cells, standings = {}, []
+    for noise, error_mm in itertools.product(*axes.values()):
+        cells[cell := f"{noise}-{error_mm}"] = resolve_settings(dict(zip(axes, (noise, error_mm))))
+        result = made_result("undetermined" if noise else "found", lv_rv_delay_ms=-error_mm, qrs_onset_ms=10 + error_mm)
+        write_summary(path := tmp_path / "cells" / cell / "summary.h5", result)
+        standings.append(Standing(made_subject("a"), "done", "", path, cell))
+    assert write_sweep(tmp_path, standings, cells, axes, None) == [
+        "signals.added_noise_share=0.3: 0 of 1 verdicts stay the same, and activation moves by a median of 0.0 ms",
+        "forward.electrode_error_mm=5.0: 1 of 1 verdicts stay the same, and activation moves by a median of 5.0 ms",
+    ]
+    found = [(row["scar_overlap"], row["lv_rv_delay_change_ms"]) for row in rows_in(tmp_path / "sweep.tsv")]
+    assert found == [("1", "0"), ("1", "5"), ("0", "0"), ("0", "5")]
+
+
+def test_segments_count_from_the_qrs_onset_and_name_the_septums_sides(tmp_path):
+    write_cohort(
+        tmp_path, [stood(tmp_path, name, made_result(qrs_onset_ms=float(name))) for name in ("10", "35")], False
+    )
+    early, late = ([row for row in rows_in(tmp_path / "segments.tsv") if row["subject"] == own] for own in ("10", "35"))
+    assert float(early[0]["activation_ms"]) - float(late[0]["activation_ms"]) == pytest.approx(25, abs=0.02)
+    assert [row["layer_name"] for row in early[2:6]] == ["epicardial", "LV side", "mid-septum", "RV side"]
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """TEPI from Python, in this process and without Snakemake. docs/python.md has examples."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,9 @@ from tepi.inputs.sheet import Subject, choose, read_sheet
 from tepi.parallel.backend import Backend
 from tepi.parallel.device import CPU
 from tepi.parallel.gpu import open_gpu
+from tepi.prediction.beat import predicted_beat
+from tepi.prediction.paced_heart import PacedHeart
+from tepi.prediction.site_maps import pace_map, resynchronisation_map
 from tepi.report.subject_page import figures_for, write_subject_page
 from tepi.results.files import read_result, write_result
 from tepi.results.result import Result as StoredResult
@@ -43,6 +46,34 @@ class Result(StoredResult):
         if figure not in figures:
             raise InputError(f"There is no figure '{figure}'. This result has {some(figures, len(figures))}.")
         return figures[figure]()
+
+    def predict(self, *sites: Sequence[float]) -> "Result":
+        """Pace the fitted heart, and return that beat. It is a prediction, and not for clinical use.
+
+        Args:
+            sites: Each is x, y and z in mm, in the frame of `points_mm`, and perhaps a delay in ms.
+
+        Raises:
+            InputError: A site lies off the wall, or the result holds no fitted heart.
+        """
+        heart = PacedHeart(self)
+        return _public(predicted_beat(heart, heart.checked_sites([list(site) for site in sites])))
+
+    def resynchronise(self, *other_sites: Sequence[float]) -> "Result":
+        """Rank LV sites by total activation time, and return the best one's beat with the map of them all.
+
+        Args:
+            other_sites: Paced with each LV site, as for `predict`. By default, the RV's apex.
+        """
+        return _public(resynchronisation_map(PacedHeart(self), [list(site) for site in other_sites]))
+
+    def pace_map(self, beat: "Result") -> "Result":
+        """Rank sites by their match to a recorded beat, and return the best one's beat with the map of them all.
+
+        Args:
+            beat: The result of an ectopic or paced beat on the same leads.
+        """
+        return _public(pace_map(PacedHeart(self), beat))
 
     def save(self, path: str | Path) -> None:
         """Write the result as HDF5, without the paths and sheet's columns that earlier versions stored.
@@ -93,8 +124,7 @@ def reconstruct(subject: Subject, settings: Mapping[str, Any] | None = None, *, 
         TepiError: The estimator failed.
     """
     backend = Backend(open_gpu() if gpu else CPU)
-    found = pipeline.reconstruct(subject, resolve_settings(dict(settings or {})), backend)
-    return Result(found.datasets, found.attributes)
+    return _public(pipeline.reconstruct(subject, resolve_settings(dict(settings or {})), backend))
 
 
 def open_result(path: str | Path) -> Result:
@@ -106,5 +136,8 @@ def open_result(path: str | Path) -> Result:
     Raises:
         InputError: It is no result, or is from a newer version.
     """
-    stored = read_result(Path(path))
+    return _public(read_result(Path(path)))
+
+
+def _public(stored: StoredResult) -> Result:
     return Result(stored.datasets, stored.attributes)

@@ -1,6 +1,7 @@
 """Everything that is stored of a subject, under the names that docs/outputs.md gives."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array, correlation, relative_error, rounded
 from tepi.evaluation import regions
 from tepi.evaluation.comparison import References, compare
+from tepi.evaluation.electrophysiology import derived_maps, measures_of
 from tepi.forward.lead_field import LeadField
 from tepi.forward.observability import observability
 from tepi.posterior import Findings, Posterior
 from tepi.signals.beat import Beat
+from tepi.signals.timing import resampled_timings
 
-POTENTIAL_STEP = 2.0**-10
-"""About a tenth of a millivolt."""
+POTENTIAL_STEP = 2.0**-8
+"""About 0.4 mV."""
+SIGNAL_STEP_MV, VERTEX_STEP_MM = 2.0**-13, 2.0**-10
 
 
 def assemble(
@@ -39,7 +43,10 @@ def assemble(
         "regions/activation_change_ms": change_ms,
         "regions/activation_class": regions.activation_classes(change_ms),
     }
+    datasets |= derived_maps(datasets)
+    beat = replace(beat, timing=replace(beat.timing, qrs_end_ms=found.qrs_end_ms or beat.timing.qrs_end_ms))
     attributes = _attributes(heart, beat, posterior, found) | measures
+    attributes |= measures_of(datasets, beat.timing, resampled_timings(beat.used_mv, beat.step_ms))
     attributes |= {
         "infarct_extent_percent": known * infarct["extent_percent"],
         "infarct_centroid_segment": infarct["centroid_segment"] or np.nan,
@@ -63,7 +70,7 @@ def _leads(lead_field: LeadField, beat: Beat, posterior: Posterior, found: Findi
         "withheld": beat.withheld,
         "noise_mv": beat.noise_mv,
         "recorded_mv": beat.signals_mv.astype(np.float32),
-        "predicted_mv": posterior.shown_mv.astype(np.float32),
+        "predicted_mv": rounded(posterior.shown_mv, SIGNAL_STEP_MV),
         "misfit": relative_error(beat.signals_mv, posterior.shown_mv, axis=0),
     }
     by_lead |= found.more_by_lead
@@ -80,7 +87,7 @@ def _maps(heart: Heart, beat: Beat, posterior: Posterior, found: Findings) -> di
         "layer": cloud.layer,
         "region": cloud.wall.region,
         "depth": cloud.wall.depth,
-        "fibres": cloud.fibres,
+        "fibres": cloud.fibres.astype(np.float32),
         "time_ms": beat.time_ms,
         "potential": rounded(posterior.potential, POTENTIAL_STEP),
         "potential_sd": rounded(posterior.potential_sd, POTENTIAL_STEP),
@@ -88,10 +95,11 @@ def _maps(heart: Heart, beat: Beat, posterior: Posterior, found: Findings) -> di
         "activation_sd_ms": found.activation_sd_ms,
         "prior_activation_ms": posterior.prior_activation_ms,
         "apd_ms": found.apd_ms,
+        "apd90_ms": np.full(len(found.apd_ms), np.nan) if found.apd90_ms is None else found.apd90_ms,
         "scar": found.scar,
         "scar_probability": found.scar_probability,
         "origin_mm": found.origin_mm,
-        "heart/vertices_mm": heart.surface.vertices_mm,
+        "heart/vertices_mm": rounded(heart.surface.vertices_mm, VERTEX_STEP_MM).astype(float),
         "heart/faces": heart.surface.faces,
         "heart/apex_mm": heart.frame.apex_mm,
         "heart/axes": heart.frame.axes,

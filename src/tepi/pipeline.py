@@ -57,9 +57,9 @@ def transfer(subject: Subject, settings: Settings, anatomy: Anatomy) -> Transfer
     electrodes = placed.electrodes
     unchecked = check_position(subject, given.surface, placed.torso, heart.frame, electrodes)
     matrix = read_transfer(subject, len(electrodes.names), len(given.vertices_mm))
-    field = build_lead_field(
-        heart, placed.torso, placed.lungs, electrodes.positions_mm, settings.forward, electrodes.on_heart
-    )
+    forward, rng = settings.forward, np.random.default_rng(settings.forward.electrode_error_seed)
+    positions_mm = rng.normal(electrodes.positions_mm, forward.electrode_error_mm)
+    field = build_lead_field(heart, placed.torso, placed.lungs, positions_mm, forward, electrodes.on_heart)
     notes = [*placed.notes, *unchecked, *field.notes]
     field = replace(field, notes=notes, assumed=placed.assumed, registration_error_mm=placed.registration_error_mm)
     if matrix is not None:

@@ -54,6 +54,9 @@ class Findings:
     scar_status: ScarStatus
     scar_reason: str
     """Why the scar is undetermined; otherwise empty."""
+    apd90_ms: Array | None = None
+    qrs_end_ms: float | None = None
+    """If the fit has shown that the QRS lasts longer than it seemed to."""
     more_datasets: dict[str, Array] = field(default_factory=dict)
     more_attributes: dict[str, Any] = field(default_factory=dict)
     more_by_lead: dict[str, Array] = field(default_factory=dict)

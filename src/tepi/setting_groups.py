@@ -46,6 +46,10 @@ class ForwardSettings(Group):
     """Intracellular conductivity across fibres."""
     surroundings: Literal["auto", "isolated", "chest"] = "auto"
     """For electrograms: `isolated`, or in a closed `chest`, as `auto` takes for endocardial ones."""
+    electrode_error_mm: float = Field(0.0, ge=0, le=30)
+    """For noise studies: each electrode is misplaced at random, with this standard deviation along each axis."""
+    electrode_error_seed: int = Field(0, ge=0)
+    """Seed of that misplacement. Each needs a geometry of its own."""
 
 
 class SignalSettings(Group):
@@ -55,6 +59,10 @@ class SignalSettings(Group):
     """Share of the leads kept from the estimator, to test its prediction on."""
     alignment_lead: str = Field("III", pattern=r"^[\w-]+$")
     """The surface lead on which a catheter map's beats are aligned."""
+    added_noise_share: float = Field(0.0, ge=0, le=1)
+    """For noise studies: white noise is added to the beat, with this share of its RMS. 0.1 is 20 dB."""
+    dropped_share: float = Field(0.0, ge=0, le=0.9)
+    """For noise studies: this share of the good leads is dropped at random."""
 
 
 class FindingSettings(Group):

@@ -9,6 +9,7 @@ from tepi.arrays import Array
 BASAL_RING = np.array([2, 1, 6, 5, 4, 3])
 APICAL_RING = np.array([14, 13, 16, 15])
 FIRST_RV_SEGMENT = 18
+SEPTAL_SEGMENTS = 2, 3, 8, 9, 14
 _WALLS = "anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral"
 SEGMENT_NAMES = [
     "unknown segment",
@@ -42,6 +43,11 @@ def segments(wall: WallCoordinates, frame: Frame) -> Array:
 
 def layers(wall: WallCoordinates) -> Array:
     return np.clip(3 * wall.depth, 0, 2).astype(np.int8)
+
+
+def layer_name(layer: int, in_septum: bool) -> str:
+    """The septum has no epicardium, so its layers are named for their ventricle."""
+    return (("LV side", "mid-septum", "RV side") if in_septum else ("endocardial", "mid-wall", "epicardial"))[layer]
 
 
 def _third(values: Array) -> Array:

@@ -10,8 +10,10 @@ from tepi.cli.check import check
 from tepi.cli.deidentify import deidentify
 from tepi.cli.demo import demo
 from tepi.cli.export import export
+from tepi.cli.predict import pacemap, predict, resynchronise
 from tepi.cli.run import run, sweep
 from tepi.cli.status import status
+from tepi.cli.summarise import summarise
 from tepi.errors import InputError, TepiError, explain
 from tepi.estimators import ESTIMATORS
 from tepi.workflow.launch import bundled
@@ -79,6 +81,22 @@ def _parser() -> argparse.ArgumentParser:
     exporting.add_argument(
         "--like", type=Path, metavar="IMAGE", help="a NIfTI grid; by default, one that the sheet named"
     )
+    exporting.add_argument("--mesh", type=Path, metavar="FILE", help="a mesh of the heart, to put the maps on")
+    exporting.add_argument(
+        "--opencarp", type=Path, metavar="FOLDER", help="a new folder, for a set of openCARP's files"
+    )
+    exporting.add_argument("--edge-mm", type=float, default=1.0, metavar="MM", help="of openCARP's mesh: 1")
+    pacing = argparse.ArgumentParser(add_help=False)
+    pacing.add_argument("result", type=Path, help="a subject's folder")
+    pacing.add_argument("--out", type=Path, required=True, metavar="FOLDER")
+    site: dict[str, Any] = {"type": float, "nargs": "+", "action": "append", "metavar": "X Y Z [DELAY]"}
+    command(predict, pacing).add_argument("--pace", required=True, help="in mm and ms; once for each site", **site)
+    command(resynchronise, pacing).add_argument("--pace", help="paced with each LV site: the RV's apex", **site)
+    command(pacemap, pacing).add_argument("--beat", type=Path, required=True, help="the ectopic beat's result folder")
+    summing = command(summarise)
+    summing.add_argument("results", type=Path, metavar="DIR", help="the folder of a run")
+    summing.add_argument("--by", metavar="COLUMN", help="any column of cohort.tsv, your own included")
+    summing.add_argument("--out", type=Path, metavar="FOLDER", help="DIR/statistics by default")
     command(deidentify).add_argument("folder", type=Path, metavar="DIR")
     command(gpu)
     command(snakefile)

@@ -51,10 +51,10 @@ def _decay(exponent: Array) -> Array:
     return np.exp(np.maximum(-exponent, LOG_NEGLIGIBLE))
 
 
-def half_repolarised_ms(shape: Array) -> float:
-    """Return how long after its recovery time a node is half repolarised. A sag makes it earlier."""
-    since_ms = np.arange(-300.0, 100)
-    return float(since_ms[np.argmax(fall(since_ms, shape) >= 0.5)])
+def repolarised_ms(shape: Array, share: float) -> float:
+    """Return how long after its recovery time a node has repolarised by this share. A sag makes it earlier."""
+    since_ms = np.arange(-300.0, 200)
+    return float(since_ms[np.argmax(fall(since_ms, shape) >= share)])
 
 
 def potentials(
@@ -72,7 +72,7 @@ def potentials(
 
     potential = shifted(rise, activation_ms)
     potential -= notch_depth.astype(np.float32)[:, None] * shifted(notch, activation_ms)
-    potential *= 1 - shifted(fall, recovery_ms - half_repolarised_ms(shape))
+    potential *= 1 - shifted(fall, recovery_ms - repolarised_ms(shape, 0.5))
     return potential
 
 

@@ -239,6 +239,8 @@ class Spread(Group):
     deepest_mm: Judged = 12.0
     basal_variance_ms2: Judged = 9.0
     """Detail that the model lacks builds up as the wave crosses the wall, and where the fast layer ends."""
+    carried_over: Judged = 0.5
+    """Of a fit's departures from the prior, into a paced beat. The rest mimicked the model's error in that one beat."""
 
 
 class Rule(Group):
@@ -256,6 +258,8 @@ class Rule(Group):
 class Constants(Group):
     prior: Annotated[dict[str, Normal], FITTED]
     """calibration/starting_prior.py says what each value means."""
+    paced_beat: Annotated[dict[str, Normal], FITTED]
+    """For predictions: the values that paced beats were fitted with. Their onset counts from that of the QRS."""
     steepness: Steepness
     healthy_ecg: Annotated[dict[str, Any], FITTED]
     rules: Annotated[dict[str, Rule], FITTED]

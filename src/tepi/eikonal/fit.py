@@ -4,29 +4,26 @@ import dataclasses
 
 import numpy as np
 
-from tepi.arrays import Array
-from tepi.eikonal.action_potential import potentials
 from tepi.eikonal.case import prepare_case
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.deviation import filter_deviation
 from tepi.eikonal.discrepancy import activation_discrepancy_ms, slipped
-from tepi.eikonal.draws import cell_means, mixed_draws
+from tepi.eikonal.draws import cell_means, mean_potential, mixed_draws
 from tepi.eikonal.explanation import Explanation, explain
 from tepi.eikonal.kernels import NOTCH
 from tepi.eikonal.model import EikonalModel
-from tepi.eikonal.posterior import Draws, EikonalPosterior, Personalisation
+from tepi.eikonal.posterior import EikonalPosterior, Personalisation
 from tepi.eikonal.prior import Hypothesis
 from tepi.eikonal.problem import Problem
-from tepi.eikonal.refinement import Fit
-from tepi.eikonal.search import Search
+from tepi.eikonal.search import Peak, Search
 from tepi.eikonal.settings import EikonalSettings
+from tepi.eikonal.stored_model import model_datasets
 from tepi.estimators import Recorded
 from tepi.forward.lead_basis import misplacement
 from tepi.forward.lead_field import LeadField
 from tepi.parallel.backend import Backend, repeatable_rounding
 from tepi.signals.beat import Beat
 
-DRAWS_FOR_POTENTIAL = 32
 FINE_ITERATIONS = 2
 
 
@@ -64,14 +61,15 @@ def posteriors_from(
     search = fine_search(recordings, settings, backend)
     peaks = search.refined([part.peak.start for part in parts], FINE_ITERATIONS, "polishing", hold_scars=True)
     return [
-        _posterior(explanation, [peak.fits[beat] for peak in peaks], problem, recorded, settings, backend)
+        _posterior(explanation, peaks, beat, problem, recorded, settings, backend)
         for beat, (problem, recorded) in enumerate(zip(search.problems, recordings))
     ]
 
 
 def _posterior(
     explanation: Explanation,
-    fits: list[Fit],
+    polished: list[Peak],
+    beat_index: int,
     problem: Problem,
     recorded: Recorded,
     settings: EikonalSettings,
@@ -79,6 +77,7 @@ def _posterior(
 ) -> EikonalPosterior:
     heart, lead_field, beat, shared = recorded.heart, recorded.lead_field, recorded.beat, recorded.model
     rng, cells, constants = np.random.default_rng([settings.seed, 2]), cell_means(heart), CONSTANTS.spread
+    fits = [peak.fits[beat_index] for peak in polished]
     weights = np.array([part.weight for part in explanation.parts])
     counts, best = np.round(settings.ensemble.draws * weights).astype(int), fits[weights.argmax()]
     draws = mixed_draws(problem, fits, [part.family for part in explanation.parts], counts, cells, settings.seed)
@@ -96,7 +95,7 @@ def _posterior(
     signals_mv = beat.referenced(np.tensordot(weights, by_fit_mv, 1))
     gain = float(np.exp(best.parameters.values["gain"][0]))
     notch_depth = cells @ model.fields(best.parameters)[NOTCH]
-    mean, variance = _potentials(draws, beat, best.parameters.values["shape"], notch_depth)
+    mean, variance = mean_potential(draws, beat.step_ms, problem.samples, best.parameters.values["shape"], notch_depth)
     # A fitted dome may overshoot, and the filter would answer that with a deviation that no signal asked for.
     mean = np.clip(mean, 0, 1)
     transfer_mv = gain * beat.referenced(lead_field.transfer_mv.T).T
@@ -107,6 +106,7 @@ def _posterior(
     )
     rhythms = [fit.parameters.hypothesis.rhythm for fit in fits]
     generic = problem.prior.typical(Hypothesis("sinus"))
+    stored = model_datasets(model, explanation.parts, beat_index, recorded, np.random.default_rng([settings.seed, 4]))
     return EikonalPosterior(
         potential=np.clip(mean + deviation, 0, 1),
         potential_sd=np.sqrt(np.maximum(sd**2, variance)),
@@ -121,6 +121,8 @@ def _posterior(
             model_error=best.model_error,
             misplacement=misplacement(shared.leads, weights @ [fit.parameters.values["geometry"] for fit in fits]),
             rhythm_probability={name: float(weights @ np.equal(rhythms, name)) for name in problem.prior.rhythms},
+            qrs_end_ms=beat.timing.qrs_end_ms,
+            model=stored | {"model/notch_depth": notch_depth.astype(np.float16)},
         ),
     )
 
@@ -129,16 +131,3 @@ def _scarcity(lead_field: LeadField, beat: Beat) -> float:
     """Few body leads, or an assumed body, leave more peaks that fit than a search can find."""
     few = 1 if beat.on_heart.any() else max(CONSTANTS.spread.enough_body_leads / beat.used_mv.shape[1], 1) ** 0.5
     return few * (CONSTANTS.verdicts.assumed_body_doubt if lead_field.assumed else 1)
-
-
-def _potentials(draws: Draws, beat: Beat, shape: Array, notch_depth: Array) -> tuple[Array, Array]:
-    """Return the mean and variance of the action potential, as time × points."""
-    total, squares = np.zeros((2, len(notch_depth), len(beat.time_ms)), np.float32)
-    for draw in range(DRAWS_FOR_POTENTIAL):
-        times_ms = draws.activation_ms[draw], draws.recovery_ms[draw]
-        potential = potentials(*times_ms, notch_depth, shape, beat.step_ms, len(beat.time_ms))
-        potential *= draws.height[draw, :, None].astype(np.float32)
-        total += potential
-        squares += np.square(potential, out=potential)
-    mean = np.ascontiguousarray(total.T) / DRAWS_FOR_POTENTIAL
-    return mean, np.maximum(np.ascontiguousarray(squares.T) / DRAWS_FOR_POTENTIAL - mean**2, 0)

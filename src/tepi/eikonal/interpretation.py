@@ -9,16 +9,17 @@ from scipy.special import expit
 
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array, correlation, rounded
+from tepi.eikonal.action_potential import repolarised_ms
 from tepi.eikonal.constants import CONSTANTS, described
 from tepi.eikonal.discrepancy import BASAL_HEIGHTS
-from tepi.eikonal.posterior import EikonalPosterior
+from tepi.eikonal.posterior import Draws, EikonalPosterior
 from tepi.eikonal.verdict import Evidence
 from tepi.posterior import Findings, ScarStatus
 from tepi.setting_groups import FindingSettings
 from tepi.signals.beat import Beat
 
 SURE = 0.9
-STEP_MS = 0.25
+ACTIVATION_STEP_MS, DURATION_STEP_MS = 0.5, 1.0
 FEW_LEADS = "so few leads are judged only as an adult's whole ECG, in sinus rhythm, with no torso given"
 
 
@@ -27,7 +28,6 @@ def interpret_draws(
 ) -> Findings:
     fitted = posterior.personalisation
     draws, volume_ml = fitted.draws, heart.cloud.volume_ml
-    draws = replace(draws, activation_ms=rounded(draws.activation_ms, STEP_MS))
     if beat.known_scar:
         known = beat.known_scar.scar[KDTree(beat.known_scar.points_mm).query(heart.cloud.points_mm)[1]]
         draws = replace(draws, scar=np.tile(known, (len(draws.scar), 1)), dead=draws.dead & known)
@@ -41,35 +41,23 @@ def interpret_draws(
     status, reason = _verdict(heart, beat, posterior, body_assumed, share >= settings.smallest_scar_share)
     scar &= status == "found"
     core = scar & (draws.dead.mean(axis=0) > 0.5)
-    # Where the tissue may be alive, the time given is the one at which it would activate if so.
-    silent = np.where(core & (draws.dead.mean(axis=0) > SURE), np.nan, 1)
-    alive = np.select([draws.dead, draws.scar], [1e-3, 0.2], 1)
-    activation_ms = np.average(draws.activation_ms, axis=0, weights=alive)
-    variance = np.average((draws.activation_ms - activation_ms) ** 2, axis=0, weights=alive)
-    variance += _unresolved_variance(heart, activation_ms)
-    duration_ms = rounded(draws.recovery_ms - draws.activation_ms, STEP_MS)
-    if not beat.timing.t_peak_ms:
-        duration_ms[:] = np.nan
+    maps = timing_maps(heart, draws, core, fitted.model["model/best/shape"], bool(beat.timing.t_peak_ms))
     origin_mm = _medoid(draws.origin_mm)
     radius_mm = np.quantile(np.linalg.norm(draws.origin_mm - origin_mm, axis=1), 0.9)
     low_ml, high_ml = np.full(2, np.nan) if reason else np.quantile(drawn_ml, [0.05, 0.95])
     rhythms = {beat.rhythm: 1.0} if beat.rhythm else fitted.rhythm_probability
     return Findings(
-        activation_ms=silent * activation_ms,
-        activation_sd_ms=silent * np.sqrt(variance),
-        apd_ms=silent * np.average(duration_ms, axis=0, weights=alive),
+        activation_ms=maps.pop("activation_ms"),
+        activation_sd_ms=maps.pop("activation_sd_ms"),
+        apd_ms=maps.pop("apd_ms"),
+        apd90_ms=maps.pop("apd90_ms"),
         scar=scar,
         scar_probability=probability if status != "undetermined" else np.minimum(probability, 0.49),
         origin_mm=origin_mm,
         scar_status=status,
         scar_reason=reason,
-        more_datasets={
-            "scar_core": core,
-            "scar_border": scar & ~core,
-            "draws/activation_ms": np.where(draws.dead, np.nan, draws.activation_ms).astype(np.float32),
-            "draws/apd_ms": np.where(draws.dead, np.nan, duration_ms).astype(np.float32),
-            "draws/scar": draws.scar,
-        },
+        qrs_end_ms=fitted.qrs_end_ms,
+        more_datasets=maps | fitted.model | {"scar_core": core, "scar_border": scar & ~core},
         more_attributes={
             "scar_volume_low_ml": low_ml,
             "scar_volume_high_ml": high_ml,
@@ -87,6 +75,27 @@ def interpret_draws(
             "constants": json.dumps(described(CONSTANTS), separators=(",", ":")),
         },
     )
+
+
+def timing_maps(heart: Heart, draws: Draws, core: Array, shape: Array, has_t_wave: bool) -> dict[str, Array]:
+    """Return the draws and their summaries, by their names in a result."""
+    drawn_ms = rounded(draws.activation_ms, ACTIVATION_STEP_MS)
+    duration_ms = rounded(draws.recovery_ms - drawn_ms, DURATION_STEP_MS) * (1 if has_t_wave else np.nan)
+    # Where the tissue may be alive, the time given is the one at which it would activate if so.
+    silent = np.where(core & (draws.dead.mean(axis=0) > SURE), np.nan, 1)
+    alive = np.select([draws.dead, draws.scar], [1e-3, 0.2], 1)
+    activation_ms = np.average(drawn_ms, axis=0, weights=alive)
+    variance = np.average((drawn_ms - activation_ms) ** 2, axis=0, weights=alive)
+    apd_ms = silent * np.average(duration_ms, axis=0, weights=alive)
+    return {
+        "activation_ms": silent * activation_ms,
+        "activation_sd_ms": silent * np.sqrt(variance + _unresolved_variance(heart, activation_ms)),
+        "apd_ms": apd_ms,
+        "apd90_ms": apd_ms + repolarised_ms(shape, 0.9) - repolarised_ms(shape, 0.5),
+        "draws/activation_ms": np.where(draws.dead, np.nan, drawn_ms),
+        "draws/apd_ms": np.where(draws.dead, np.nan, duration_ms),
+        "draws/scar": draws.scar,
+    }
 
 
 def _verdict(

@@ -213,9 +213,13 @@ class EikonalModel:
         return self.basis_signals(wave, responses) @ self.mixing(wave.parameters.values)
 
 
-def generic_model(heart: Heart, wall: WallModel, leads: LeadBasis, forward: ForwardSettings) -> EikonalModel:
-    """Return the model of a usual QRS on all the electrodes."""
+def blank_prior(heart: Heart, wall: WallModel, leads: LeadBasis, timing: Timing) -> Prior:
+    """Return the prior of a beat with these marks, of which nothing was recorded."""
     electrodes = np.arange(leads.mixing.shape[2])
     none = electrodes < 0
-    blank = Beat(np.zeros((QRS_SAMPLES, len(none))), electrodes, [], none, none, none, QRS_STEP_MS, 0, QRS_TIMING)
-    return EikonalModel(Prior(heart, wall, blank, leads), leads, forward, QRS_STEP_MS)
+    return Prior(heart, wall, Beat(np.zeros((0, len(none))), electrodes, [], none, none, none, 1, 0, timing), leads)
+
+
+def generic_model(heart: Heart, wall: WallModel, leads: LeadBasis, forward: ForwardSettings) -> EikonalModel:
+    """Return the model of a usual QRS on all the electrodes."""
+    return EikonalModel(blank_prior(heart, wall, leads, QRS_TIMING), leads, forward, QRS_STEP_MS)

@@ -1,6 +1,8 @@
 """What the default estimator returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+
+import numpy as np
 
 from tepi.arrays import Array
 from tepi.eikonal.verdict import Evidence
@@ -23,6 +25,10 @@ class Draws:
     """Draws × the leads that have a local activation time."""
     origin_mm: Array
 
+    @classmethod
+    def joined(cls, parts: list["Draws"], order: Array | slice = slice(None)) -> "Draws":
+        return cls(*(np.vstack([getattr(part, field.name) for part in parts])[order] for field in fields(cls)))
+
 
 @dataclass(frozen=True)
 class Personalisation:
@@ -32,6 +38,9 @@ class Personalisation:
     misplacement: tuple[float, float]
     """How far the fit moved the heart in its torso, in mm, and turned it, in degrees."""
     rhythm_probability: dict[str, float]
+    qrs_end_ms: float
+    model: dict[str, Array]
+    """The fitted heart, by its names in a result."""
 
 
 @dataclass(frozen=True)

@@ -53,9 +53,13 @@ class Trial:
 @dataclass(frozen=True)
 class LocalTimes:
     operator: sparse.csr_array
-    """Leads × grid nodes."""
+    """Leads × grid nodes, with as many entries in every row."""
     time_ms: Array
     sd_ms: Array
+
+    @classmethod
+    def none(cls, nodes: int) -> "LocalTimes":
+        return cls(sparse.csr_array((0, nodes)), np.zeros(0), np.zeros(0))
 
 
 def local_times(nodes_mm: Array, lead_field: LeadField, beat: Beat) -> LocalTimes:
@@ -178,7 +182,8 @@ class Problem:
         result = xp.zeros((len(trial.residual), signals.shape[2]), np.float32)
         result[: modelled.size] = (self._rotation @ signals).reshape(modelled.size, -1)
         timed, operator = slices["scars"].stop, self.local.operator
-        under = put(operator.data.reshape(-1, NODES_UNDER, 1)) * arrival[put(operator.indices.reshape(-1, NODES_UNDER))]
+        rows = operator.shape[0], operator.nnz // max(operator.shape[0], 1)
+        under = put(operator.data.reshape(*rows, 1)) * arrival[put(operator.indices.reshape(rows))]
         result[modelled.size : -2, :timed] = under.sum(axis=1)[:, :timed] / put(self.local.sd_ms[:, None])
         result[-2] = xp.tensordot(put(modelled / np.sum(modelled**2) / POWER_SD), signals, 2)
         if trial.residual[-1] > 0 and len(trial.wave.parameters.hypothesis.scars) == 1:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from tepi.anatomy.segments import SEPTAL_SEGMENTS, layer_name
 from tepi.arrays import Array
+from tepi.evaluation import electrophysiology
 from tepi.evaluation.regions import region_means, region_sums
 from tepi.evaluation.standing import Standing
 from tepi.formats.tables import plain
@@ -36,8 +38,10 @@ COHORT_COLUMNS = [
     "infarcted_segments",
     "scar_reason",
     "reason",
+    *electrophysiology.COLUMNS,
 ]
 SEGMENT_COLUMNS = ["subject", "patient", "segment", "layer", "volume_ml", "scar_share", "activation_ms", "apd_ms"]
+SEGMENT_COLUMNS += ["apd90_ms", "repolarisation_ms", "layer_name"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,9 @@ def read_recordings(standings: Iterable[Standing]) -> list[Recording]:
         attributes = result.attributes if result else {}
         row = {name: value for name, value in attributes.items() if name in COHORT_COLUMNS or is_comparison(name)}
         row |= {"subject": subject.subject, "status": standing.status, "reason": standing.reason}
-        recordings.append(Recording(_patient_of(subject), row, subject.extra, _regions(result) if result else {}))
+        recordings.append(
+            Recording(_patient_of(subject), row, subject.extra, _regions(result.from_qrs_onset()) if result else {})
+        )
     return recordings
 
 
@@ -84,6 +90,7 @@ def segments_table(recordings: list[Recording]) -> pd.DataFrame:
             segment, layer = np.nonzero(recording.regions["volume_ml"])
             columns = {"subject": recording.row["subject"], "patient": recording.patient}
             columns |= {"segment": segment + 1, "layer": layer}
+            columns["layer_name"] = [*map(layer_name, layer.tolist(), np.isin(segment + 1, SEPTAL_SEGMENTS))]
             columns |= {name: values[segment, layer] for name, values in recording.regions.items()}
             tables.append(pd.DataFrame(columns, columns=SEGMENT_COLUMNS))
     return pd.concat(tables, ignore_index=True) if tables else table_of(SEGMENT_COLUMNS, [])
@@ -96,10 +103,7 @@ def _patient_of(subject: "Subject") -> str:
 
 def _regions(result: Result) -> dict[str, Array]:
     segment, layer, volume_ml = result["segment"], result["layer"], result["volume_ml"]
-    maps = {
-        "scar_share": np.where(result.is_decided, result["scar"], np.nan),
-        "activation_ms": result["activation_ms"],
-        "apd_ms": result["apd_ms"],
-    }
+    maps = {name: result[name] for name in SEGMENT_COLUMNS if name.endswith("_ms") and name in result}
+    maps["scar_share"] = np.where(result.is_decided, result["scar"], np.nan)
     means = {name: region_means(segment, layer, volume_ml, values) for name, values in maps.items()}
     return {"volume_ml": region_sums(segment, layer, volume_ml)} | means

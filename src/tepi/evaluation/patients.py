@@ -7,9 +7,17 @@ import numpy as np
 
 from tepi.arrays import Array
 from tepi.evaluation.cohort import Recording
+from tepi.evaluation.electrophysiology import MEASURES
 
 SCAR_MEASURES = "scar_volume_ml", "infarct_extent_percent"
-OTHER_MEASURES = "wall_volume_ml", "fit_correlation", "reference_scar_volume_ml"
+OTHER_MEASURES = "wall_volume_ml", "fit_correlation", "reference_scar_volume_ml", *MEASURES
+LABELS = {
+    "scar_volume_ml": "Scar volume (mL)",
+    "infarct_extent_percent": "Scar (% of the LV)",
+    **{name: f"{label} (ms)" for name, label in MEASURES.items()},
+    "wall_volume_ml": "Wall volume (mL)",
+    "fit_correlation": "Fit to the signals (r)",
+}
 
 
 @dataclass(frozen=True)

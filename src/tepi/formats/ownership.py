@@ -9,7 +9,9 @@ from typing import Literal
 from tepi.errors import InputError, some
 from tepi.formats import unmarked
 
-Kind = Literal["result", "point cloud", "page", "figure", "table", "time series", "time series data", "scar image"]
+Kind = Literal[
+    "result", "point cloud", "page", "figure", "table", "text", "time series", "time series data", "scar image"
+]
 
 MARK = "Written by TEPI"
 XML_MARK = f"<!--{MARK}-->".encode()
@@ -22,6 +24,8 @@ TABLE_HEADINGS = (
     "subject patient segment layer volume_ml scar_share activation_ms apd_ms",
     "subject group status r r_unfitted error_ms covered sd_rank apd_error_ms origin_mm called undetermined",
     "status withheld_error withheld_correlation innovation_log_likelihood normalised_innovation scar_status",
+    "subject rank x_mm y_mm z_mm segment place",
+    "measure by group comparison patients mean mean_low mean_high",
 )
 
 
@@ -75,7 +79,9 @@ def _kind_by_format(path: Path, head: bytes) -> Kind | None:
         return "scar image" if image_description(path).startswith(MARK) or unmarked.is_scar_image(path) else None
     if head.startswith(b"<!doctype html>"):
         return "page" if unmarked.is_page(path) else None
-    if head.startswith(b"subject\t"):
+    if head.startswith(XML_MARK):
+        return "text"
+    if head.startswith((b"subject\t", b"measure\t")):
         return "table" if _is_table(path) else None
     if head.startswith(b"\x89PNG"):
         marked = f"Software\0{MARK}".encode() in head

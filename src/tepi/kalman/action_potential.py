@@ -43,6 +43,13 @@ def find_plateaus(potential: Array, step_ms: float) -> Plateaus:
     )
 
 
+def duration_to_90_ms(potential: Array, found: Plateaus, step_ms: float) -> Array:
+    """Return the time from the upstroke until the potential first falls to a tenth, after its plateau."""
+    time_ms = step_ms * np.arange(len(potential))[:, None]
+    rested = (potential <= 0.1) & (time_ms >= found.activation_ms + found.duration_ms)
+    return np.where(rested.any(axis=0), step_ms * rested.argmax(axis=0) - found.activation_ms, np.nan)
+
+
 def upstroke_steepness(potential: Array, step_ms: float) -> Array:
     """Return each point's steepest rise per ms. It is never 0, so that it has a logarithm."""
     slope = ndimage.gaussian_filter1d(potential, UPSTROKE_SMOOTHING_MS / step_ms, axis=0, order=1, mode="nearest")

@@ -10,7 +10,13 @@ from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.steepness import SteepnessModel
 from tepi.errors import EstimationError
 from tepi.forward.lead_field import LeadField
-from tepi.kalman.action_potential import Plateaus, activation_sd_ms, find_plateaus, upstroke_steepness
+from tepi.kalman.action_potential import (
+    Plateaus,
+    activation_sd_ms,
+    duration_to_90_ms,
+    find_plateaus,
+    upstroke_steepness,
+)
 from tepi.kalman.clustered_scar import blunting, outlines
 from tepi.kalman.posterior import KalmanPosterior
 from tepi.posterior import Findings
@@ -104,10 +110,12 @@ def interpret_filtered(
         datasets |= {f"{filtering.tissue_name}": filtering.tissue, f"{filtering.tissue_name}_sd": filtering.tissue_sd}
     noise_mv = np.full_like(beat.noise_mv, np.nan)
     noise_mv[~beat.withheld] = filtering.noise_mv
+    known = np.nan if beat.timing.t_peak_ms is None else 1
     return Findings(
         activation_ms=found.activation_ms,
         activation_sd_ms=np.hypot(local_sd_ms, _mistiming_sd_ms(beat, posterior, found.activation_ms)),
-        apd_ms=np.where(beat.timing.t_peak_ms is None, np.nan, found.duration_ms),
+        apd_ms=known * found.duration_ms,
+        apd90_ms=known * duration_to_90_ms(posterior.potential, found, beat.step_ms),
         scar=np.zeros_like(scar) if reason else scar,
         scar_probability=np.minimum(score, 0.49) if reason else score,
         origin_mm=heart.cloud.points_mm[np.nanargmin(found.activation_ms)],

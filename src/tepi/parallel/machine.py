@@ -1,4 +1,4 @@
-"""Where a run's jobs go, and how their ranks are started. None of this may change a result."""
+"""Where a run's jobs go, and how their ranks are started. None of this makes a job run again."""
 
 import os
 import shlex

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tepi.evaluation.cohort import Recording, cohort_table, read_recordings, segments_table
-from tepi.evaluation.patients import patients_of
+from tepi.evaluation.patients import LABELS, patients_of
 from tepi.evaluation.regions import INFARCTED_SHARE
 from tepi.evaluation.standing import Standing
 from tepi.formats.atomic import write_together
@@ -24,14 +24,14 @@ COLUMNS = {
     "infarcted_segments": "Segments",
     "rhythm": "Rhythm",
     "fit_correlation": "Fit (r)",
+    "qrs_duration_ms": "QRS (ms)",
+    "qt_ms": "QT (ms)",
+    "total_activation_ms": "Total activation (ms)",
+    "lv_rv_delay_ms": "LV behind RV (ms)",
+    "repolarisation_dispersion_ms": "Dispersion (ms)",
+    "latest_segment": "Latest segment",
     "reference_dice": "Dice with reference",
     "reference_activation_r": "Activation r with reference",
-}
-MEASURES = {
-    "scar_volume_ml": "Scar volume (mL)",
-    "infarct_extent_percent": "Scar (% of the LV)",
-    "wall_volume_ml": "Wall volume (mL)",
-    "fit_correlation": "Fit to the signals (r)",
 }
 
 
@@ -59,6 +59,7 @@ def _write_page(folder: Path, recordings: list[Recording]) -> None:
     shares = [patient.scar_share for patient in patients if patient.scar_share is not None]
     if shares:
         percent = 100 * np.mean(np.array(shares) > INFARCTED_SHARE, axis=0)
+        percent[np.isnan(shares).all(axis=0)] = np.nan
         drawings["frequency"] = partial(bulls_eyes, [(percent, Map("Patients with scar (%)", "magma_r", (0, 100)))])
     compared = [own.measures for own in patients if {"scar_volume_ml", "reference_scar_volume_ml"} <= set(own.measures)]
     if compared:
@@ -71,7 +72,7 @@ def _write_page(folder: Path, recordings: list[Recording]) -> None:
         "counts": Counter(patient.scar_status for patient in patients),
         "mapped": len(shares),
         "compared": len(compared),
-        "measures": MEASURES,
+        "measures": LABELS,
         "patients": [
             {"name": own.name, "status": own.scar_status, "measures": own.measures, "columns": own.columns}
             for own in patients

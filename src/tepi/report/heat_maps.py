@@ -14,6 +14,7 @@ from tepi.report.style import new_figure
 PANELS_ACROSS, MOST_LABELLED_CELLS = 3, 80
 # With one setting, a panel has a single row, on an axis of this name.
 NO_AXIS = ""
+SHARES = ("same_verdict",)
 
 
 def varied_settings(axes: Axes) -> list[str]:
@@ -29,7 +30,9 @@ def heat_map(rows: list[dict[str, Any]], axes: Axes, measure: str) -> Figure:
     for place, (x, y) in enumerate(pairs, 1):
         _panel(figure.add_subplot(down, across, place), rows, axes | {NO_AXIS: [None]}, x, y, measure)
     others = " and the other settings" if len(varied) > 2 else ""
-    figure.suptitle(f"Median over subjects{others}\nRed: best on withheld leads. Blank: no value.", size=10)
+    best = "Red: best on withheld leads. " if any(row["best_for_cohort"] for row in rows) else ""
+    summary = "Share of" if measure in SHARES else "Median over"
+    figure.suptitle(f"{summary} subjects{others}\n{best}Blank: no value.", size=10)
     return figure
 
 
@@ -42,7 +45,7 @@ def _panel(plot: Any, rows: list[dict[str, Any]], axes: Axes, x: str, y: str, me
             best = at
     medians = np.full((len(axes[y]), len(axes[x])), np.nan)
     for at, values in found.items():
-        medians[at] = np.median(values)
+        medians[at] = np.mean(values) if measure in SHARES else np.median(values)
     image = plot.imshow(medians, origin="lower", aspect="auto", cmap="viridis")
     plot.figure.colorbar(image, label=measure)
     y_values = [] if y == NO_AXIS else axes[y]

@@ -27,8 +27,15 @@ class Map:
 
 
 MAPS = {
-    "activation_ms": Map("Activation (ms)", "viridis"),
-    "apd_ms": Map("Action-potential duration (ms)", "plasma"),
+    "activation_ms": Map("Activation (ms from QRS onset)", "viridis"),
+    "apd_ms": Map("APD to 50% (ms)", "plasma"),
+    "apd90_ms": Map("APD to 90% (ms)", "plasma"),
+    "repolarisation_ms": Map("Repolarisation (ms from QRS onset)", "plasma"),
+    "conduction_speed_m_per_s": Map("Conduction speed (m/s)", "cividis", (0, 1.5)),
+    "repolarisation_gradient_ms_per_mm": Map("Repolarisation gradient (ms/mm)", "inferno"),
+    "resynchronised_activation_ms": Map("Total activation if paced here (ms)", "viridis"),
+    "pace_map_r": Map("Match if paced here (r)", "magma"),
+    "reference/scar": Map("Reference scar (1 within it)", "magma_r", (0, 1)),
     "scar_probability": Map("Scar probability (0 to 1)", "magma_r", (0, 1)),
     "activation_sd_ms": Map("Uncertainty of activation, SD (ms)", "cividis"),
     "excitability": Map("Threshold a (higher is less excitable)", "inferno"),
@@ -52,8 +59,9 @@ def scale_for(shown: Map, values: np.ndarray) -> ScalarMappable:
     return ScalarMappable(Normalize(low, max(high, low + 1e-6)), colormaps[shown.colours].with_extremes(bad=NO_VALUE))
 
 
-def new_figure(width_in: float, height_in: float) -> Figure:
-    return Figure((width_in, height_in), layout="constrained")
+def new_figure(width_in: float, height_in: float, own_layout: bool = False) -> Figure:
+    """With many panels, Matplotlib takes longer to lay them out than to draw them."""
+    return Figure((width_in, height_in), layout=None if own_layout else "constrained")
 
 
 def rendered(figure: Figure, name: str) -> bytes:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tepi.evaluation.standing import Standing
-from tepi.evaluation.sweep import Axes, advice, sweep_table
+from tepi.evaluation.sweep import Axes, advice, is_noise_study, sweep_table
 from tepi.formats.atomic import write_text
 from tepi.formats.ownership import require_replaceable
 from tepi.report.heat_maps import heat_map, varied_settings
@@ -30,6 +30,11 @@ def write_sweep(
             figures[measure] = file, partial(heat_map, known, axes, measure)
     columns = [name for name in table.columns if name != "cell"]
     wide = len(varied_settings(axes)) > 2
-    write_page(out, "sweep.html", figures, {"rows": rows, "columns": columns, "advice": lines, "wide": wide})
+    write_page(
+        out,
+        "sweep.html",
+        figures,
+        {"rows": rows, "columns": columns, "advice": lines, "wide": wide, "noise_study": is_noise_study(axes)},
+    )
     write_text(out / SWEEP, as_text(table))
     return lines

@@ -9,6 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from tepi.arrays import Array
 from tepi.errors import InputError
 from tepi.formats.atomic import new_hdf5, written_whole
 from tepi.formats.ownership import XML_MARK, require_replaceable
@@ -22,6 +23,7 @@ __all__ = [
     "read_attributes",
     "read_result",
     "read_summary",
+    "write_mesh",
     "write_point_cloud",
     "write_result",
     "write_summary",
@@ -29,9 +31,9 @@ __all__ = [
 ]
 
 FORMAT_VERSION = 1
-COMPRESS_FROM_BYTES = 100_000
+COMPRESS_FROM_BYTES = 10_000
 # Datasets whose names begin so are time series, draws or surfaces.
-BULKY = "potential", "draws/", "heart/", "torso/", "leads/recorded", "leads/predicted"
+BULKY = "potential", "draws/", "heart/", "torso/", "leads/recorded", "leads/predicted", "model/"
 MAPS = (
     "volume_ml",
     "segment",
@@ -44,6 +46,12 @@ MAPS = (
     "activation_ms",
     "activation_sd_ms",
     "apd_ms",
+    "apd90_ms",
+    "repolarisation_ms",
+    "conduction_speed_m_per_s",
+    "repolarisation_gradient_ms_per_mm",
+    "resynchronised_activation_ms",
+    "pace_map_r",
     "scar",
     "scar_probability",
     "scar_core",
@@ -60,7 +68,7 @@ def write_result(path: Path, result: Result) -> None:
         file.attrs.update(older.for_saving(result.attributes), format_version=FORMAT_VERSION)
         for name, values in result.datasets.items():
             if values.nbytes > COMPRESS_FROM_BYTES:
-                file.create_dataset(name, data=values, compression="gzip", compression_opts=1, shuffle=True)
+                file.create_dataset(name, data=values, compression="gzip", compression_opts=4, shuffle=True)
             else:
                 file.create_dataset(name, data=values)
 
@@ -73,13 +81,16 @@ def write_summary(path: Path, result: Result) -> None:
 
 def write_point_cloud(path: Path, result: Mapping[str, Any]) -> None:
     """Write every map as a VTU file."""
+    points_mm, maps = result["points_mm"], {name: result[name] for name in MAPS if name in result}
+    write_mesh(path, points_mm, [("vertex", np.arange(len(points_mm))[:, None])], maps)
+
+
+def write_mesh(path: Path, points: Array, cells: list[tuple[str, Array]], maps: dict[str, Array]) -> None:
     import meshio
 
     require_replaceable(path)
-    points_mm = result["points_mm"]
-    maps = {name: result[name] for name in MAPS if name in result}
     point_data = {name: values.astype(np.uint8) if values.dtype == bool else values for name, values in maps.items()}
-    mesh = meshio.Mesh(points_mm, [("vertex", np.arange(len(points_mm))[:, None])], point_data)
+    mesh = meshio.Mesh(points, list(cells), point_data)
     with written_whole(path) as partial:
         mesh.write(partial, "vtu")
         partial.write_bytes(partial.read_bytes().replace(b"<UnstructuredGrid", XML_MARK + b"\n<UnstructuredGrid", 1))

@@ -6,6 +6,7 @@ from tepi.formats.ownership import Kind, kind_of, remove_if_ours
 
 POSTERIOR, SUMMARY, POINT_CLOUD, REPORT = "posterior.h5", "summary.h5", "findings.vtu", "report.html"
 COHORT, SEGMENTS, SWEEP, VALIDATION = "cohort.tsv", "segments.tsv", "sweep.tsv", "validation.tsv"
+SITES, MESH_MAPS = "sites.tsv", "maps.vtu"
 TIME_SERIES, TIME_SERIES_DATA, SCAR_IMAGE = "potential.xdmf", "potential.h5", "scar_probability.nii.gz"
 
 SUBJECT_FIGURES = {
@@ -28,6 +29,10 @@ MAPPED_MEASURES = (
     "dice",
     "reference_activation_r",
     "reference_dice",
+    "same_verdict",
+    "activation_change_ms",
+    "scar_overlap",
+    "lv_rv_delay_change_ms",
 )
 HEAT_MAPS = {measure: f"heat-maps/{measure}.png" for measure in MAPPED_MEASURES}
 # The XDMF file goes last, since the other two of a 0.2.0 export are known by it.
@@ -49,5 +54,6 @@ def remove_report(folder: Path) -> None:
 
 def remove_exports(folder: Path) -> None:
     """Delete what `tepi export` wrote in this folder, and nothing else."""
+    remove_if_ours(folder / MESH_MAPS, "point cloud")
     for name, kind in EXPORTS.items():
         remove_if_ours(folder / name, kind)

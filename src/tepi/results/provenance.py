@@ -1,7 +1,9 @@
 """What a result says of its inputs. People share results, so that is no path, file name or column of the user's own."""
 
 import json
+from importlib.metadata import version
 from pathlib import Path
+from platform import python_version
 from typing import TYPE_CHECKING, Any
 
 from tepi.arrays import Array
@@ -10,6 +12,8 @@ from tepi.results.older import IDENTIFYING_COLUMNS
 
 if TYPE_CHECKING:
     from tepi.inputs.sheet import Subject
+
+LIBRARIES = "NumPy", "SciPy", "Numba", "scikit-learn", "Snakemake"
 
 
 def provenance(
@@ -25,6 +29,7 @@ def provenance(
         "subject": subject.subject,
         "sheet_row": subject.model_dump_json(exclude=private),
         "input_checksums": json.dumps(checksums),
+        "library_versions": json.dumps({"Python": python_version()} | {name: version(name) for name in LIBRARIES}),
     }
     image = first_image([subject.reference_scar, subject.known_scar, *subject.heart])
     if image:

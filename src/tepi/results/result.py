@@ -10,6 +10,12 @@ from tepi.errors import did_you_mean
 from tepi.posterior import ScarStatus
 from tepi.results import older
 
+CLOCK_DATASETS = (
+    *("time_ms", "activation_ms", "prior_activation_ms", "repolarisation_ms", "draws/activation_ms"),
+    *("cycle_activation_ms", "reference/measured_ms", "reference/found_ms", "model/t_peak_ms"),
+)
+CLOCK_ATTRIBUTES = "qrs_onset_ms", "qrs_end_ms", "t_end_ms"
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Result(Mapping[str, Any]):
@@ -72,6 +78,15 @@ class Result(Mapping[str, Any]):
     def follows_generic_beat(self) -> bool:
         """Whether the maps come from filtering around a generic beat, and not from a fitted one."""
         return "cycle_activation_ms" in self or older.is_filtered_without_cycles(self)
+
+    def from_qrs_onset(self) -> "Result":
+        """Return the same result with its times counted from the QRS onset, as tables and figures give them."""
+        onset_ms = self["qrs_onset_ms"]
+        datasets = {name: self[name] - onset_ms for name in CLOCK_DATASETS if name in self}
+        attributes = {name: self[name] - onset_ms for name in CLOCK_ATTRIBUTES if name in self}
+        if "window_start_ms" in self:
+            attributes["window_start_ms"] = self["window_start_ms"] + onset_ms
+        return type(self)(self.datasets | datasets, self.attributes | attributes)
 
     @property
     def frame(self) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from tepi.arrays import Array
+from tepi.arrays import Array, rms
 from tepi.errors import InputError
 from tepi.formats.recordings import Recording
 from tepi.setting_groups import SignalSettings
@@ -69,6 +69,8 @@ def prepare(
         if "order" not in skipped and "leads" not in skipped:
             remarks += _check_order(leads, on_heart, step_ms)
 
+    _degrade(leads, settings, seed)
+
     signals_mv = against_average(leads.beat_mv, leads.on_heart, ~leads.withheld)
     for on_heart in np.unique(leads.on_heart).tolist():
         own = leads.on_heart == on_heart
@@ -102,6 +104,18 @@ def prepare(
         elif 0 < leads.trusted(False).sum() < quality.FEWEST_TO_COMPARE[False]:
             remarks.append("Not checked: exchanged cables, which takes a QRS at all of RA, LA, LL and V1 to V6.")
     return Preparation(beat, extraction, remarks)
+
+
+def _degrade(leads: Leads, settings: SignalSettings, seed: int) -> None:
+    """Spoil the beat for a noise study. A higher level has the same noise as a lower one, and drops the same leads."""
+    rng = np.random.default_rng([seed, 5])
+    if settings.added_noise_share:
+        signals_mv = against_average(leads.beat_mv - leads.beat_mv[0], leads.on_heart, ~leads.withheld)
+        sizes_mv = [rms(signals_mv[:, leads.trusted(on_heart)]) for on_heart in leads.on_heart]
+        noise = rng.spawn(1)[0].normal(size=leads.beat_mv.shape)
+        leads.beat_mv = leads.beat_mv + settings.added_noise_share * np.array(sizes_mv) * noise
+    count = len(leads.rows)
+    leads.drop(rng.permutation(count) < round(settings.dropped_share * count), "dropped for a noise study")
 
 
 def _timing(sensed_mv: Array, step_ms: float, extraction: Extraction, marks: Marks) -> Timing:

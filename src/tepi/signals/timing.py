@@ -12,6 +12,7 @@ from scipy import ndimage
 from tepi.arrays import Array
 
 PATTERNS = 6
+RESAMPLINGS = 30
 SLOPE_SMOOTHING_MS, T_SMOOTHING_MS = 3.0, 10.0
 # Shares of the QRS's greatest speed: surely within the QRS, at rest before it, and in the ST segment.
 MOVING_SHARE, RESTING_SHARE, ST_SHARE = 0.3, 0.015, 0.07
@@ -74,6 +75,17 @@ def find_timing(
         fall_ms = _t_fall_ms(beat_mv, t_peak, step_ms)
         t_end_ms = None if fall_ms is None else float((onset + t_peak) * step_ms + fall_ms)
     return Timing(float(qrs_onset_ms), qrs_end_ms, float((onset + t_peak) * step_ms), t_end_ms)
+
+
+def resampled_timings(signals_mv: Array, step_ms: float) -> list[Timing]:
+    """Mark the beat again from leads that are drawn with replacement, to see how much the marks depend on them."""
+    count = signals_mv.shape[1]
+    # The marks depend only on the main patterns, and on the lengths and angles among them.
+    patterns, sizes, leads = np.linalg.svd(signals_mv, full_matrices=False)
+    choices = np.random.default_rng(0).integers(count, size=(RESAMPLINGS, count))
+    kept = 2 * PATTERNS
+    roots = [np.linalg.qr((sizes[:kept, None] * leads[:kept, own]).T, "r") for own in choices]
+    return [find_timing(patterns[:, :kept] @ root.T, step_ms) for root in roots]
 
 
 def find_onset(signals_mv: Array, step_ms: float) -> int:

@@ -20,7 +20,7 @@ LOADED_ON_USE = {
     "model": ["{estimator}.shared_model"],
     "signals": ["scipy.signal", "wfdb"],
     "estimate": ["{estimator}.fit"],
-    "findings": ["{estimator}.interpretation", "meshio"],
+    "findings": ["{estimator}.interpretation", "meshio", "scipy.signal"],
     "report": ["tepi.report.subject_page", "matplotlib.backends.backend_agg", "matplotlib.backends.backend_svg"],
 }
 _STARTING = threading.Lock()

@@ -14,7 +14,7 @@ function draw() {
   const y = counted.map((patient) => patient.measures[measure.value]), text = counted.map((patient) => literal(patient.name));
   const title = (select) => ({ text: literal(select.selectedOptions[0].text) });
   const xaxis = { title: title(by), type: continuous ? "linear" : "category" };
-  const layout = { xaxis, yaxis: { title: title(measure), rangemode: "nonnegative" }, margin: { t: 20 } };
+  const layout = { xaxis, yaxis: { title: title(measure) }, margin: { t: 20 } };
   document.getElementById("counted").textContent = `${counted.length} of ${patients.length} patients have this measure.`;
   Plotly.react("distribution", [{ ...shape, x, y, text, marker: { color: "#31688e" } }], layout, PLOT_CONFIG);
 }

@@ -1,0 +1,1 @@
+"""Beats that were never recorded, from the heart that a result keeps."""
