@@ -188,7 +188,7 @@ def test_a_second_site_counts_from_its_delay_and_the_best_resynchronises(folder)
     lv_mm, rv_mm = both["pacing_sites_mm"]
     alone, late = fitted.predict(rv_mm), fitted.predict([*rv_mm, -10], [*lv_mm, 30])
     assert both["total_activation_ms"] < late["total_activation_ms"] < alone["total_activation_ms"]
-    assert abs(both["lv_rv_delay_ms"]) < alone["lv_rv_delay_ms"]
+    assert fitted.predict(lv_mm)["lv_rv_delay_ms"] < both["lv_rv_delay_ms"] < alone["lv_rv_delay_ms"]
     at_lv = np.linalg.norm(fitted["points_mm"] - lv_mm, axis=1).argmin()
     assert late["activation_ms"][at_lv] - both["activation_ms"][at_lv] == pytest.approx(40, abs=3)
     assert np.isnan(both["resynchronised_activation_ms"][fitted["segment"] > 17]).all()

@@ -11,7 +11,7 @@ from tepi.surface import Surface
 
 SAMPLES_PER_POINT = 40
 LLOYD_ITERATIONS = 25
-NEIGHBOURS = 16
+NEIGHBOURS = 32
 
 
 def even_cloud(wall: Surface, count: int) -> tuple[Array, Array]:

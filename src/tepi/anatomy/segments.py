@@ -10,6 +10,8 @@ BASAL_RING = np.array([2, 1, 6, 5, 4, 3])
 APICAL_RING = np.array([14, 13, 16, 15])
 FIRST_RV_SEGMENT = 18
 SEPTAL_SEGMENTS = 2, 3, 8, 9, 14
+ARTERIES = {"LAD": (1, 2, 7, 8, 13, 14, 17), "RCA": (3, 4, 9, 10, 15), "LCx": (5, 6, 11, 12, 16)}
+"""The segments that each usually supplies, by the AHA's convention."""
 _WALLS = "anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral"
 SEGMENT_NAMES = [
     "unknown segment",

@@ -172,8 +172,8 @@ class Training(Group):
 class Population(Group):
     """Of the survey for a standard ECG."""
 
-    scars: Count = 240
-    hearts: Count = 8
+    scars: Count = 360
+    hearts: Count = 24
     heart_spread: Judged = 0.5
     """Of the hearts in which scars are tried, in standard deviations of the prior."""
     diseased_variance: Judged = 2.5

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from tepi.anatomy.heart import Heart
+from tepi.anatomy.segments import ARTERIES
 from tepi.anatomy.ventricles import RV_FREE_WALL
 from tepi.arrays import Array
 from tepi.eikonal import scar
@@ -14,6 +15,7 @@ from tepi.eikonal.fields import standard_places
 from tepi.eikonal.wall_model import WallModel
 
 DEPTH_SD = 0.2
+SPARE_DRAWS = 3
 
 
 @dataclass(frozen=True)
@@ -73,3 +75,12 @@ def draw_infarcts(heart: Heart, wall: WallModel, count: int, rng: np.random.Gene
         if smallest < lv_ml[nodes] @ (inside_mm[0] > 0) < largest:
             found.append((anchor.point_mm, anchor.axes, values))
     return Infarcts(*(np.array(part, np.float32) for part in zip(*found)))
+
+
+def draw_by_artery(heart: Heart, wall: WallModel, count: int, rng: np.random.Generator) -> Infarcts:
+    """Draw scars in each artery's own share. Left to chance, large ones mostly spill into the LAD's segments."""
+    drawn = draw_infarcts(heart, wall, SPARE_DRAWS * count, rng)
+    supplied_ml = np.array([heart.grid.volume_ml * np.isin(heart.grid.segment, own) for own in ARTERIES.values()])
+    artery = np.argmax(drawn.inside(heart, wall) @ supplied_ml.T, axis=1)
+    quotas = [round(count * CONSTANTS.scars.territories[name][0]) for name in ARTERIES]
+    return drawn.chosen(np.concatenate([np.flatnonzero(artery == own)[:quota] for own, quota in enumerate(quotas)]))

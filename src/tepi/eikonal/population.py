@@ -14,10 +14,11 @@ from scipy.special import logsumexp, softmax
 from tepi.arrays import Array
 from tepi.eikonal import proposals, scar
 from tepi.eikonal.constants import CONSTANTS
-from tepi.eikonal.infarcts import Infarcts, draw_infarcts
+from tepi.eikonal.infarcts import Infarcts, draw_by_artery
 from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, QRS_TIMING, EikonalModel
 from tepi.eikonal.prior import Hypothesis, Parameters
 from tepi.eikonal.survey import SURVEY_DRAWS, Survey, resampled
+from tepi.parallel.backend import Backend
 from tepi.signals.beat import Beat
 from tepi.signals.cables import ELECTRODES
 from tepi.signals.standard_leads import lead_key
@@ -107,15 +108,18 @@ def _log_student(departures: Array, covariance: Array) -> Array:
 def simulate_ecg_scars(model: EikonalModel) -> EcgScars:
     rng, constants = np.random.default_rng(0), CONSTANTS.population
     gaussian = model.prior.of(Hypothesis("sinus"))
-    infarcts = draw_infarcts(model.heart, model.wall, constants.scars, rng)
+    infarcts = draw_by_artery(model.heart, model.wall, constants.scars, rng)
     # A lower plateau would shift the ST segment, which an old infarct does not.
     infarcts.values[:, scar.WEAKNESS] = 0
     # A standard ECG has no leads on the right, and so cannot show a scar's reach into the RV.
     infarcts.values[:, scar.RV_SPARING] = model.heart.frame.length_mm
-    signals_mv, responses = [], model.responses(QRS_SAMPLES)
-    for normal in rng.normal(0, constants.heart_spread, (constants.hearts // 2, len(gaussian.sd))):
-        for sign in (-1, 1):
-            heart = Parameters(Hypothesis("sinus"), gaussian.values(sign * normal))
-            hearts = [heart, *(proposals.with_infarct(heart, infarcts, index) for index in range(len(infarcts)))]
-            signals_mv.append([model.signals_mv(wave, responses) for wave in model.simulate(hearts)])
-    return EcgScars(infarcts, np.array(signals_mv, np.float32))
+    responses = model.responses(QRS_SAMPLES)
+
+    def signals_mv(normal: Array) -> list[Array]:
+        heart = Parameters(Hypothesis("sinus"), gaussian.values(normal))
+        hearts = [heart, *(proposals.with_infarct(heart, infarcts, index) for index in range(len(infarcts)))]
+        return [model.signals_mv(wave, responses) for wave in model.simulate(hearts)]
+
+    half = rng.normal(0, constants.heart_spread, (constants.hearts // 2, len(gaussian.sd)))
+    with Backend().thread_pool() as pool:
+        return EcgScars(infarcts, np.array([*pool.map(signals_mv, np.vstack([half, -half]))], np.float32))

@@ -25,7 +25,7 @@ SPREAD_SITES, CLOSE_SITES, CLOSE_NODES = 240, 60, 150
 STEP_MS = 2.0
 # A recorded onset may be mistimed, and the wave faster or slower than the fitted heart's.
 SHIFTS_MS, STRETCHES = np.arange(-20, 21, 4), np.exp(0.05 * np.arange(-5, 6))
-FEWEST_LEADS = 4
+FEWEST_LEADS, SAME_PLACE_MM = 4, 10.0
 
 
 def resynchronisation_map(heart: PacedHeart, other_sites: list[list[float]] | None) -> Result:
@@ -52,11 +52,16 @@ def resynchronisation_map(heart: PacedHeart, other_sites: list[list[float]] | No
 def pace_map(heart: PacedHeart, ectopic: Result) -> Result:
     """Rank sites throughout the wall by the correlation of their QRS with that of a recorded beat."""
     names = list(heart.result["leads/name"])
-    shared = [name for name in ectopic["leads/name"] if name in names]
+    places_mm = dict(zip(names, heart.result["leads/position_mm"]))
+    shared = [
+        name
+        for name, place_mm in zip(ectopic["leads/name"], ectopic["leads/position_mm"])
+        if np.linalg.norm(places_mm.get(name, np.inf) - place_mm) < SAME_PLACE_MM
+    ]
     if "leads/recorded_mv" not in ectopic or len(shared) < max(FEWEST_LEADS, len(ectopic["leads/name"]) / 2):
         raise InputError(
             f"The result of {ectopic.subject} must be of a beat recorded on the leads of {heart.result.subject}, "
-            f"which are {some(names)}."
+            f"which are {some(names)}, at the same places."
         )
     own, theirs = ([list(result["leads/name"]).index(name) for name in shared] for result in (heart.result, ectopic))
     since_ms = np.arange(0, ectopic["qrs_end_ms"] - ectopic["qrs_onset_ms"], STEP_MS)

@@ -119,8 +119,8 @@ def _heart_for_viewer(result: Result, wall: WallVolume) -> dict[str, Any]:
 
 def _coded(own: Map, values: Array) -> dict[str, Any]:
     norm: Any = scale_for(own, values).norm
-    least, most = float(np.nanmin(values)), float(np.nanmax(values)) + 1e-6
-    levels = np.nan_to_num(np.round(LEVELS * np.clip((values - least) / (most - least), 0, 1)), nan=LEVELS + 1)
+    least, most = float(np.nanmin(values)), float(np.nanmax(values))
+    levels = np.nan_to_num(np.round(LEVELS * np.clip((values - least) / (most - least or 1), 0, 1)), nan=LEVELS + 1)
     colours = [to_hex(colour) for colour in colormaps[own.colours](np.linspace(0, 1, 17))]
     return {
         "label": own.label,
