@@ -71,18 +71,19 @@ def test_the_dual_filter_puts_lowered_excitability_in_the_scar(heart, sock, path
 
 
 @pytest.mark.slow
-def test_the_dual_filter_can_image_conductivity_instead(heart, sock, rng):
-    slow, model = (
+@pytest.mark.parametrize(("parameter", "usual", "changed"), [("conductivity", 1, 0.4), ("excitability", 0.15, 0.3)])
+def test_the_dual_filter_images_a_change_of_its_own_model(heart, sock, rng, parameter, usual, changed):
+    patch, model = (
         on_cloud(heart, PhantomScar().covers(heart)),
         sinus_model(heart, Timing(30, 120, None), 1.0, ModelSettings()),
     )
-    model.set_tissue("conductivity", np.where(slow, 0.4, 1))
+    model.set_tissue(parameter, np.where(patch, changed, usual))
     signals_mv = model.run(160) @ sock.transfer_mv.T
     signals_mv += rng.normal(0, 0.05 * signals_mv.std(), signals_mv.shape)
     found = filtered(
-        heart, sock, signals_mv, estimator="dual", dual={"parameter": "conductivity", "misfit_threshold": 0.3}
+        heart, sock, signals_mv, estimator="dual", dual={"parameter": parameter, "misfit_threshold": 0.3}
     )[1]
-    assert area_under_roc(-found.filtering.tissue, slow) >= 0.85
+    assert area_under_roc(np.sign(changed - usual) * found.filtering.tissue, patch) >= 0.85
 
 
 @pytest.mark.slow

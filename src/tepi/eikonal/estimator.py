@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 CLOSING_FILTER_SETTINGS = "filter.initial_variance", "filter.rank", "filter.spread"
 USUAL_GRID_NODES = 12_000
+CLOSING_S = 1
 # A search has four or five tasks at a time.
 SEARCH_THREADS = 4
 
@@ -34,10 +35,10 @@ class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
 
     def cost(self, settings: EikonalSettings, ranks: int = 1) -> Cost:
         search = settings.ensemble
-        search_s = cost.grid_nodes(settings) / USUAL_GRID_NODES * (4 + 2 * search.rounds + 3 * search.searches)
+        search_s = cost.grid_nodes(settings) / USUAL_GRID_NODES * (4 + search.rounds + 2 * search.searches)
         draws_mb = 24e-6 * settings.points * search.draws
         return Cost(
-            core_s=search_s + cost.reduced_rank_core_s(settings, settings.filter.rank),
+            core_s=search_s + CLOSING_S * settings.points / cost.USUAL_POINTS,
             memory_mb=cost.working_memory_mb(settings, settings.filter.rank),
             disk_mb=cost.potential_disk_mb(settings) + draws_mb,
             threads=SEARCH_THREADS,

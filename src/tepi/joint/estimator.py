@@ -33,7 +33,7 @@ class Joint(Ensemble):
         values = VALUES_PER_CENTRE * own.centres
         beats_s = 2 * values * own.iterations * BEAT_S * cost.grid_nodes(settings) / USUAL_GRID_NODES
         memory_mb = start.memory_mb + 300 + 32e-6 * values**2 / ranks
-        return replace(start, core_s=1.5 * start.core_s + beats_s, memory_mb=memory_mb, threads=THREADS)
+        return replace(start, core_s=start.core_s + beats_s, memory_mb=memory_mb, threads=THREADS)
 
     def fit_together(
         self, recordings: list[Recorded], settings: EikonalSettings, backend: Backend

@@ -6,12 +6,15 @@ from tepi.estimators import Cost, estimator_for
 from tepi.parallel.machine import Machine
 from tepi.workflow.study import Job
 
-BASE_MEMORY_MB, BASE_RUNTIME_MIN = 1200, 10
+BASE_MEMORY_MB, BASE_RUNTIME_MIN = 350, 10
+# Room for a large mesh or a long recording, whose size is not known until it is read.
+SPARE_MEMORY_MB = 1200
 # Room for a slower core, a longer beat and a second search.
 RUNTIME_MARGIN = 5
 USUAL_GRID_NODES = 12_000
-GEOMETRY_COSTS = {"anatomy": Cost(18, 580, 6, 1), "transfer": Cost(12, 580, 18, 1), "model": Cost(75, 1100, 30, 1)}
+GEOMETRY_COSTS = {"anatomy": Cost(8, 150, 8, 1), "transfer": Cost(2, 100, 6, 1), "model": Cost(22, 350, 35, 1)}
 MB_PER_MB_OF_SIGNALS = 8
+ECG_ALONE_SHARE = 0.4
 
 
 def cost(job: Job, machine: Machine) -> Cost:
@@ -21,12 +24,13 @@ def cost(job: Job, machine: Machine) -> Cost:
         return Cost(fineness * usual.core_s, fineness * usual.memory_mb, fineness * usual.disk_mb, 1)
     if job.step == "signals":
         size_mb = sum(path.stat().st_size for path in job.subject.files("signals").values() if path.exists()) / 1e6
-        return Cost(3 + size_mb / 10, MB_PER_MB_OF_SIGNALS * size_mb, 0.5, 1)
+        return Cost(0.3 + size_mb / 10, MB_PER_MB_OF_SIGNALS * size_mb, 0.5, 1)
     fit = estimator_for(job.settings).cost(job.settings, machine.ranks)
     if job.step == "estimate":
         beats = sum(own.step == "signals" for own in job.upstream.values())
-        return Cost(beats * fit.core_s, beats * fit.memory_mb, beats * fit.disk_mb, fit.threads)
-    return Cost(5, 10 * fit.disk_mb, 11 if job.step == "report" else fit.disk_mb / 2, 1)
+        share = 1 if job.subject.electrodes or job.subject.heart else ECG_ALONE_SHARE
+        return Cost(share * beats * fit.core_s, beats * fit.memory_mb, beats * fit.disk_mb, fit.threads)
+    return Cost(3 if job.step == "report" else 1, 3 * fit.disk_mb, 6, 1)
 
 
 def threads(job: Job, machine: Machine, cores: int, rivals: int) -> int:
@@ -40,7 +44,7 @@ def requests(job: Job, machine: Machine, attempt: int = 1) -> dict[str, Any]:
     """Give the job's resources. Memory and time double at each new attempt."""
     own, growth = cost(job, machine), 2 ** (attempt - 1)
     ranks = machine.ranks_for(job.step)
-    cpus, rank_mb = threads(job, machine, 1, 1), round(BASE_MEMORY_MB + own.memory_mb) * growth
+    cpus, rank_mb = threads(job, machine, 1, 1), round(BASE_MEMORY_MB + SPARE_MEMORY_MB + own.memory_mb) * growth
     # Doubling the cores is taken to gain 1.4 times.
     minutes = round(BASE_RUNTIME_MIN + RUNTIME_MARGIN * own.core_s / 60 / (ranks * cpus) ** 0.5) * growth
     return {"runtime": minutes, "mem_mb": ranks * rank_mb, "mem_mb_per_cpu": -(-rank_mb // cpus), "attempt": attempt}
