@@ -4,5 +4,5 @@
 # noise.yaml is a grid for the default estimator.
 estimator: rrsr
 filter:
-  front_variance_ms: [0.01, 0.1, 1, 10]
-  forward_error: [0.1, 0.3, 1]
+  front_variance_ms: [0.1, 1, 10, 100]
+  forward_error: [0.3, 1, 3]
