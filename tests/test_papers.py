@@ -80,9 +80,8 @@ def test_the_dual_filter_images_a_change_of_its_own_model(heart, sock, rng, para
     model.set_tissue(parameter, np.where(patch, changed, usual))
     signals_mv = model.run(160) @ sock.transfer_mv.T
     signals_mv += rng.normal(0, 0.05 * signals_mv.std(), signals_mv.shape)
-    found = filtered(
-        heart, sock, signals_mv, estimator="dual", dual={"parameter": parameter, "misfit_threshold": 0.3}
-    )[1]
+    dual = {"parameter": parameter, "misfit_threshold": 0.3}
+    found = filtered(heart, sock, signals_mv, estimator="dual", dual=dual)[1]
     assert area_under_roc(np.sign(changed - usual) * found.filtering.tissue, patch) >= 0.85
 
 
