@@ -35,7 +35,8 @@ def methods_paragraph(result: Result, recordings: int, patients: int) -> str:
     changed = ", ".join(f"{name} = {used[name]}" for name in read if used.get(name, read[name]) != read[name])
     libraries = ", ".join(f"{name} {own}" for name, own in json.loads(result.get("library_versions", "{}")).items())
     sentences = [
-        f"{recordings} recordings of {patients} patients were analysed with TEPI {result['software_version']}"
+        f"We analysed {recordings} recording{'s' * (recordings > 1)} of {patients} patient{'s' * (patients > 1)}"
+        f" with TEPI {result['software_version']}"
         f"{f' ({libraries})' if libraries else ''}, which builds on transmural electrophysiological imaging [1, 2].",
         METHODS.get(estimator, f"The estimator was {estimator}."),
         f"Results were given at {used['points']} points in the wall, with random seed {used['seed']}.",
