@@ -1,7 +1,8 @@
 """Derive every fitted constant of the default estimator, and write them to src/tepi/eikonal/constants.json.
 
 It simulates its own reaction-diffusion hearts. A sheet comes with its answers, which have the column `subject`, perhaps
-`rhythm`, and `scar` (yes or no) or `truth`, as `tepi validate` reads it. Rows with no answer are left out.
+`rhythm` and `territory` (anterior or inferior), and `scar` (yes or no) or `truth`, as `tepi validate` reads it.
+Rows with no answer are left out.
 """
 
 import argparse
@@ -34,6 +35,10 @@ def store(**changes):
     print("Derived:", ", ".join(changes), flush=True)
 
 
+def store_rules(changed):
+    store(rules=json.loads(FITTED_FILE.read_bytes())["rules"] | changed)
+
+
 def one_of_each_geometry(samples):
     return list({str(sample.geometry): sample for sample in samples}.values())
 
@@ -54,8 +59,11 @@ def derive_model(simulated, ecgs):
 def derive_ecg_rule(ecgs):
     judged = [sample for sample in ecgs if sample.scarred is not None]
     sampled, scarred = np.array(each(real_ecgs.early_qrs_of, judged)), np.array([own.scarred for own in judged])
-    evidence = real_ecgs.held_out_evidence(sampled, scarred, each(real_ecgs.scar_changes, judged[:1])[0])
-    store(healthy_ecg=real_ecgs.stored_summary(sampled[~scarred]), paced_penalty=0)
+    known = sampled, scarred, np.array([own.territory for own in judged]), *each(real_ecgs.scar_changes, judged[:1])[0]
+    evidence, errors = real_ecgs.held_out_evidence(*known), real_ecgs.infarct_errors(*known)
+    store(healthy_ecg=real_ecgs.stored_summary(sampled[~scarred]), infarct_ecg_errors=errors.round(4).tolist())
+    shapes = np.array(each(real_ecgs.qrs_shape_of, ecgs))
+    store(**real_ecgs.usual_shapes(shapes, np.array([own.rhythm for own in ecgs])), paced_penalty=0)
     leads = each(real_ecgs.paced_lead, [sample for sample in ecgs if sample.rhythm in ("lbbb", "rbbb")])
     store(paced_penalty=round(np.quantile(leads, real_ecgs.BLOCKS_NAMED_SHARE), 1))
     # These infarcts were labelled from their ECGs, so they cannot say how many an ECG misses.
@@ -92,7 +100,7 @@ def main():
     pair = {"type": Path, "nargs": 2, "metavar": ("SHEET", "ANSWERS")}
     parser.add_argument("--ecgs", **pair, required=True, help="real standard ECGs: healthy, with infarcts, with blocks")
     parser.add_argument("--maps", **pair, action="append", default=[], help="more maps or electrograms, for the rules")
-    parser.add_argument("--only", choices=("model", "pacing", "rules", "filters"), help="do one part")
+    parser.add_argument("--only", choices=("model", "pacing", "ecg", "rules", "filters"), help="do one part")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
     work = options.work.resolve()
@@ -105,8 +113,10 @@ def main():
         derive_model(simulated, ecgs)
     if options.only in (None, "pacing"):
         derive_pacing(simulated + others)
+    if options.only in (None, "ecg"):
+        store_rules(derive_ecg_rule(ecgs))
     if options.only in (None, "rules"):
-        store(rules=derive_ecg_rule(ecgs) | derive_map_rules(simulated + others, work))
+        store_rules(derive_map_rules(simulated + others, work))
     if options.only in (None, "filters"):
         derive_filter_evidence(simulated + others)
 

@@ -30,6 +30,7 @@ class Sample:
     rhythm: str
     truth: Path | None
     work: Path
+    territory: str = ""
 
     @property
     def geometry(self):
@@ -69,7 +70,7 @@ def coarse_problem(recorded):
 
 
 def read_samples(sheet, answers, work):
-    """The answers have the column `subject`, perhaps `rhythm`, and `scar` (yes or no) or `truth`."""
+    """The answers have the column `subject`, perhaps `rhythm` and `territory`, and `scar` (yes or no) or `truth`."""
     table = read_table(answers, lambda headings: "subject" in headings, "the column subject")
     rows = {row["subject"]: row for row in (dict(zip(table.header, cells)) for cells in table.rows)}
     samples = []
@@ -77,7 +78,7 @@ def read_samples(sheet, answers, work):
         row = rows[subject.subject]
         truth = answers.parent / row["truth"] if row.get("truth") else None
         scarred = bool(np.load(truth)["scar"].any()) if truth else {"yes": True, "no": False}.get(row.get("scar"))
-        samples.append(Sample(subject, scarred, row.get("rhythm", ""), truth, work))
+        samples.append(Sample(subject, scarred, row.get("rhythm", ""), truth, work, row.get("territory", "")))
     return samples
 
 

@@ -13,13 +13,17 @@ from tepi.parallel.backend import Backend
 MARGIN = 0.3
 MISSED_SHARE = 0.08
 """Of the scarred hearts, thin and small scars included, that may be called `none`."""
+UNUSED_BY_MAPS = {
+    *("rules", "spread", "filter_evidence"),
+    *("healthy_ecg", "infarct_ecg_errors", "usual_qrs", "block_likeness", "paced_penalty"),
+}
 
 
 def evidence_of(sample):
     key = (
         sample.subject.signals,
         SETTINGS.ensemble,
-        CONSTANTS.model_dump(exclude={"rules", "spread", "healthy_ecg", "paced_penalty", "filter_evidence"}),
+        CONSTANTS.model_dump(exclude=UNUSED_BY_MAPS),
     )
     return sample.kept("evidence", key, lambda: explained([sample.recorded(True)], SETTINGS, Backend())[0].evidence)
 

@@ -14,6 +14,7 @@ from tepi.eikonal.rhythms import RhythmFit, fit_rhythms
 from tepi.eikonal.settings import EikonalSettings
 from tepi.eikonal.steepness import survey_by_steepness
 from tepi.eikonal.survey import Kind, Survey
+from tepi.eikonal.wide_qrs import qrs_shape, rhythms_like
 from tepi.estimators import Recorded
 from tepi.parallel.backend import Backend
 from tepi.signals.beat import Beat
@@ -48,11 +49,16 @@ def prepare_case(recorded: Recorded, settings: EikonalSettings, backend: Backend
         return Problem(heart, shared.coarse, shared.coarse_leads, recorded.lead_field, timed, settings, backend.device)
 
     problem = problem_of(beat)
-    rhythms = fit_rhythms(problem, backend)
+    possible = problem.prior.rhythms
+    if {"lbbb", "rbbb"} <= set(possible) and (
+        columns := population.standard_columns(beat, recorded.lead_field.electrodes_mm)
+    ):
+        possible = rhythms_like(qrs_shape(beat, columns))
+    rhythms = fit_rhythms(problem, possible, backend)
     if end_ms := _missed_qrs_end_ms(problem, rhythms[0].settled, beat):
         recorded = replace(recorded, beat=replace(beat, timing=replace(beat.timing, qrs_end_ms=end_ms)))
         problem = problem_of(recorded.beat)
-        rhythms = fit_rhythms(problem, backend)
+        rhythms = fit_rhythms(problem, possible, backend)
     return Case(recorded, problem, rhythms, None if beat.known_scar else _survey(recorded))
 
 

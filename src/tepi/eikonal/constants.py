@@ -262,6 +262,12 @@ class Constants(Group):
     """For predictions: the values that paced beats were fitted with. Their onset counts from that of the QRS."""
     steepness: Steepness
     healthy_ecg: Annotated[dict[str, Any], FITTED]
+    infarct_ecg_errors: Annotated[list[list[float]], FITTED]
+    """For each artery, what real infarcts change in the early QRS beyond what the model's do."""
+    usual_qrs: Annotated[dict[str, list[float]], FITTED]
+    """The mean shape of real standard ECGs, by rhythm."""
+    block_likeness: Fitted
+    """The cosine with its rhythm's mean that nine in ten real blocks reach."""
     rules: Annotated[dict[str, Rule], FITTED]
     paced_penalty: Fitted
     """Few leads let a paced beat, which may start anywhere, outdo a true block by this much in log evidence."""

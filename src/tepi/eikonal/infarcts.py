@@ -77,10 +77,16 @@ def draw_infarcts(heart: Heart, wall: WallModel, count: int, rng: np.random.Gene
     return Infarcts(*(np.array(part, np.float32) for part in zip(*found)))
 
 
+def artery_shares(infarcts: Infarcts, heart: Heart, wall: WallModel) -> Array:
+    """Return how each scar's part in the LV divides among the arteries."""
+    supplied_ml = np.array([heart.grid.volume_ml * np.isin(heart.grid.segment, own) for own in ARTERIES.values()])
+    scar_ml = infarcts.inside(heart, wall) @ supplied_ml.T
+    return scar_ml / scar_ml.sum(axis=1, keepdims=True)
+
+
 def draw_by_artery(heart: Heart, wall: WallModel, count: int, rng: np.random.Generator) -> Infarcts:
     """Draw scars in each artery's own share. Left to chance, large ones mostly spill into the LAD's segments."""
     drawn = draw_infarcts(heart, wall, SPARE_DRAWS * count, rng)
-    supplied_ml = np.array([heart.grid.volume_ml * np.isin(heart.grid.segment, own) for own in ARTERIES.values()])
-    artery = np.argmax(drawn.inside(heart, wall) @ supplied_ml.T, axis=1)
+    artery = artery_shares(drawn, heart, wall).argmax(axis=1)
     quotas = [round(count * CONSTANTS.scars.territories[name][0]) for name in ARTERIES]
     return drawn.chosen(np.concatenate([np.flatnonzero(artery == own)[:quota] for own, quota in enumerate(quotas)]))

@@ -2,7 +2,8 @@
 
 Nine electrodes leave the model free to fit nearly any ECG without a scar, so its own evidence says little. What it
 lacks is how alike healthy people are. Here the scar-free beat and its error are replaced by their measured sum, the
-mean and covariance of real healthy beats, and the model supplies what each scar would change in them.
+mean and covariance of real healthy beats, and the model supplies what each scar would change in them. The mean
+error of that change is measured for each artery, on real infarcts.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from scipy.special import logsumexp, softmax
 from tepi.arrays import Array
 from tepi.eikonal import proposals, scar
 from tepi.eikonal.constants import CONSTANTS
-from tepi.eikonal.infarcts import Infarcts, draw_by_artery
+from tepi.eikonal.infarcts import Infarcts, artery_shares, draw_by_artery
 from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, QRS_TIMING, EikonalModel
 from tepi.eikonal.prior import Hypothesis, Parameters
 from tepi.eikonal.survey import SURVEY_DRAWS, Survey, resampled
@@ -34,6 +35,7 @@ SAMPLE_MS = np.arange(0, 30, 5)
 @dataclass(frozen=True)
 class EcgScars:
     infarcts: Infarcts
+    artery_shares: Array
     signals_mv: Array
     """Hearts × (no scar, then each scar) × times × electrodes."""
 
@@ -54,11 +56,15 @@ def standard_columns(beat: Beat, electrodes_mm: Array) -> list[int] | None:
     return columns if np.linalg.norm(left_mm - right_mm) >= NARROWEST_SHOULDERS_MM else None
 
 
-def early_qrs(electrodes_mv: Array, onset_ms: float, step_ms: float) -> Array:
-    """Sample I, II and V1 to V6 early in the QRS, as shares of its size. `electrodes_mv` is … × times × ELECTRODES."""
+def independent_leads(electrodes_mv: Array) -> Array:
+    """Turn … × ELECTRODES into I, II and V1 to V6."""
     against_wilson = electrodes_mv - electrodes_mv[..., :3].mean(axis=-1, keepdims=True)
-    leads = np.concatenate([against_wilson[..., 1:3] - against_wilson[..., :1], against_wilson[..., 3:]], axis=-1)
-    leads = ndimage.gaussian_filter1d(leads, SMOOTHING_MS / step_ms, axis=-2, mode="nearest")
+    return np.concatenate([against_wilson[..., 1:3] - against_wilson[..., :1], against_wilson[..., 3:]], axis=-1)
+
+
+def early_qrs(electrodes_mv: Array, onset_ms: float, step_ms: float) -> Array:
+    """Sample those leads early in the QRS, as shares of its size. `electrodes_mv` is … × times × ELECTRODES."""
+    leads = ndimage.gaussian_filter1d(independent_leads(electrodes_mv), SMOOTHING_MS / step_ms, axis=-2, mode="nearest")
 
     def at(times_ms: Array) -> Array:
         places = np.clip(times_ms / step_ms, 0, leads.shape[-2] - 1.001)
@@ -77,24 +83,29 @@ def early_qrs(electrodes_mv: Array, onset_ms: float, step_ms: float) -> Array:
 def survey_by_population(scars: EcgScars, beat: Beat, columns: list[int]) -> Survey:
     recorded = early_qrs(beat.signals_mv[:, columns], beat.timing.qrs_onset_ms, beat.step_ms)
     healthy = (np.array(CONSTANTS.healthy_ecg[name]) for name in ("mean", "covariance"))
-    against_healthy, against_other, weights = weigh_changes(recorded, scars.changes(beat.leads[columns]), *healthy)
+    changes, errors = scars.changes(beat.leads[columns]), scars.artery_shares @ CONSTANTS.infarct_ecg_errors
+    against_healthy, against_other, weights = weigh_changes(recorded, changes, errors, *healthy)
     return Survey("ecg", against_healthy, scars.infarcts.chosen(resampled(weights, SURVEY_DRAWS)), against_other > 0)
 
 
-def weigh_changes(recorded: Array, changes: Array, mean: Array, covariance: Array) -> tuple[float, float, Array]:
+def weigh_changes(
+    recorded: Array, changes: Array, errors: Array, mean: Array, covariance: Array
+) -> tuple[float, float, Array]:
     """Return two log Bayes factors of scar, and the scars' weights. `changes` are hearts × scars × samples.
 
-    The first is over a healthy heart, and the second over one that is as unusual, but in no particular way.
+    The first is over a healthy heart, and the second over one that is as unusual, but in no particular way. The second
+    leaves out each scar's mean error, which holds whatever else patients with infarcts have, such as hypertrophy.
     """
     constants = CONSTANTS.population
     diseased = constants.diseased_variance * covariance + constants.scar_error_variance * np.cov(
         np.vstack(list(changes)).T
     )
     departure = (recorded - mean)[None]
-    by_scar = _log_student(departure - changes.mean(axis=0), diseased)
-    scarred = logsumexp(by_scar) - np.log(len(by_scar))
+    missed = departure - changes.mean(axis=0)
+    by_scar, by_model = _log_student(missed - errors, diseased), _log_student(missed, diseased)
     healthy, other = _log_student(departure, covariance)[0], _log_student(departure, diseased)[0]
-    return float(scarred - healthy), float(scarred - other), softmax(by_scar)
+    scarred, modelled = logsumexp([by_scar, by_model], axis=1, b=1 / len(by_scar))
+    return float(scarred - healthy), float(modelled - other), softmax(by_scar)
 
 
 def _log_student(departures: Array, covariance: Array) -> Array:
@@ -122,4 +133,5 @@ def simulate_ecg_scars(model: EikonalModel) -> EcgScars:
 
     half = rng.normal(0, constants.heart_spread, (constants.hearts // 2, len(gaussian.sd)))
     with Backend().thread_pool() as pool:
-        return EcgScars(infarcts, np.array([*pool.map(signals_mv, np.vstack([half, -half]))], np.float32))
+        by_heart_mv = np.array([*pool.map(signals_mv, np.vstack([half, -half]))], np.float32)
+    return EcgScars(infarcts, artery_shares(infarcts, model.heart, model.wall), by_heart_mv)

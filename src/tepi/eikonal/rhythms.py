@@ -27,10 +27,10 @@ class RhythmFit:
         return self.settled.parameters.hypothesis.rhythm
 
 
-def fit_rhythms(problem: Problem, backend: Backend) -> list[RhythmFit]:
-    """Return the best fit of each possible rhythm, the most probable first."""
+def fit_rhythms(problem: Problem, rhythms: list[str], backend: Backend) -> list[RhythmFit]:
+    """Return the best fit of each of these rhythms, the most probable first."""
     starts = []
-    for rhythm in problem.prior.rhythms:
+    for rhythm in rhythms:
         starts += best_by_qrs(problem, proposals.of_rhythm(problem.prior, rhythm), CONSTANTS.search.paced_starts)
     fits = backend.run_tasks(
         lambda start, _: settle(problem, start), starts, np.random.default_rng(0), "trying rhythms"
