@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import filters, hearts, pacing, prior, real_ecgs, rules, starting_prior, steepness
+from calibration import filters, hearts, pacing, prior, real_ecgs, rules, spread, starting_prior, steepness
 from tepi.eikonal.constants import FITTED_FILE
 
 PRIOR_ROUNDS = 2
@@ -99,8 +99,10 @@ def main():
     parser.add_argument("work", type=Path, help="a folder for simulations and geometries, which a later run reuses")
     pair = {"type": Path, "nargs": 2, "metavar": ("SHEET", "ANSWERS")}
     parser.add_argument("--ecgs", **pair, required=True, help="real standard ECGs: healthy, with infarcts, with blocks")
-    parser.add_argument("--maps", **pair, action="append", default=[], help="more maps or electrograms, for the rules")
-    parser.add_argument("--only", choices=("model", "pacing", "ecg", "rules", "filters"), help="do one part")
+    parser.add_argument(
+        "--maps", **pair, action="append", default=[], help="more maps or electrograms, with their truth"
+    )
+    parser.add_argument("--only", choices=("model", "pacing", "ecg", "rules", "spread", "filters"), help="do one part")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
     work = options.work.resolve()
@@ -117,6 +119,9 @@ def main():
         store_rules(derive_ecg_rule(ecgs))
     if options.only in (None, "rules"):
         store_rules(derive_map_rules(simulated + others, work))
+    if options.only in (None, "spread") and others:
+        # The prior was fitted to the simulated hearts, so their errors would be too small.
+        store(activation_sd_factors=spread.summary(each(spread.wanted_factor, [own for own in others if own.truth])))
     if options.only in (None, "filters"):
         derive_filter_evidence(simulated + others)
 

@@ -14,7 +14,7 @@ MARGIN = 0.3
 MISSED_SHARE = 0.08
 """Of the scarred hearts, thin and small scars included, that may be called `none`."""
 UNUSED_BY_MAPS = {
-    *("rules", "spread", "filter_evidence"),
+    *("rules", "spread", "activation_sd_factors", "filter_evidence"),
     *("healthy_ecg", "infarct_ecg_errors", "usual_qrs", "block_likeness", "paced_penalty"),
 }
 
@@ -36,7 +36,7 @@ def fitted_rule(evidence, scarred, false_share=0.0, rules_out=True):
     def cost(line):
         return -weights @ log_expit(np.where(scarred, 1, -1) * (terms @ line)) + line[1:] @ line[1:] / 2
 
-    line = minimize(cost, [0, 0.1, 0.1], bounds=[(None, None), (0, None), (0, None)]).x.round(3)
+    line = minimize(cost, [0, 0.1, 0.1, 0.1], bounds=[(None, None), *[(0, None)] * 3]).x.round(3)
     log_odds, specific = terms @ line, np.array([own.specific for own in evidence])
     scar_free = np.where(specific, log_odds, log_odds.min())[~scarred]
     found_above = np.quantile(scar_free, 1 - false_share) + (0 if false_share else MARGIN)
@@ -46,7 +46,7 @@ def fitted_rule(evidence, scarred, false_share=0.0, rules_out=True):
         found_above = max(found_above, (scar_free.max() + nearest_scarred) / 2)
     none_below = min(np.quantile(log_odds[scarred], MISSED_SHARE), 0) - MARGIN if rules_out else -np.inf
     found, none = specific & (log_odds > found_above), log_odds < none_below
-    return dict(zip(("log_odds_at_zero", "per_survey", "per_gain"), line.tolist())) | {
+    return dict(zip(("log_odds_at_zero", "per_survey", "per_gain", "per_doubt_fall"), line.tolist())) | {
         "found_above": round(float(found_above), 2),
         "none_below": round(float(none_below), 2) if rules_out else None,
         "set_on": {

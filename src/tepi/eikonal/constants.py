@@ -208,6 +208,8 @@ class Verdicts(Group):
     """The α of a good fit to a reaction-diffusion heart. Doubt begins above it."""
     clean_error: Judged = 0.04
     """The α up to which a scar's gain counts in full towards the verdict."""
+    clear_doubt_fall: Judged = 0.2
+    """A scar that lowers the log of the doubt by this much has said most of what it can."""
     most_fitted_share: Judged = 0.5
     half_trusted_gain: Judged = 10.0
     """The fitted scars make at most that share of the draws, and half of it at this gain. The rest are the survey's."""
@@ -249,6 +251,7 @@ class Rule(Group):
     log_odds_at_zero: float = 0
     per_survey: float = 0
     per_gain: float = 0
+    per_doubt_fall: float = 0
     found_above: float | None = None
     none_below: float | None = None
     """None where that verdict is never given."""
@@ -271,6 +274,8 @@ class Constants(Group):
     rules: Annotated[dict[str, Rule], FITTED]
     paced_penalty: Fitted
     """Few leads let a paced beat, which may start anywhere, outdo a true block by this much in log evidence."""
+    activation_sd_factors: Annotated[dict[str, float], FITTED]
+    """By the kind of beat. With them, nine errors in ten are covered."""
     filter_evidence: Fitted
     """The log Bayes factor above which a patch that the papers' filters outline is scar."""
     errors: Errors = Errors()

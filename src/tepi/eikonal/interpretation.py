@@ -46,9 +46,11 @@ def interpret_draws(
     radius_mm = np.quantile(np.linalg.norm(draws.origin_mm - origin_mm, axis=1), 0.9)
     low_ml, high_ml = np.full(2, np.nan) if reason else np.quantile(drawn_ml, [0.05, 0.95])
     rhythms = {beat.rhythm: 1.0} if beat.rhythm else fitted.rhythm_probability
+    rhythm = max(rhythms, key=rhythms.__getitem__)
     return Findings(
         activation_ms=maps.pop("activation_ms"),
-        activation_sd_ms=maps.pop("activation_sd_ms"),
+        activation_sd_ms=maps.pop("activation_sd_ms")
+        * CONSTANTS.activation_sd_factors.get(spread_kind(beat, rhythm), 1),
         apd_ms=maps.pop("apd_ms"),
         apd90_ms=maps.pop("apd90_ms"),
         scar=scar,
@@ -65,7 +67,7 @@ def interpret_draws(
             "survey_log_odds": np.nan if beat.known_scar else fitted.evidence.survey,
             "scar_evidence": fitted.evidence.gain,
             "evidence_kind": fitted.evidence.kind,
-            "rhythm": max(rhythms, key=rhythms.__getitem__),
+            "rhythm": rhythm,
             "rhythm_probability": max(rhythms.values()),
             "origin_radius_mm": np.hypot(radius_mm, CONSTANTS.spread.least_origin_radius_mm),
             "model_error": fitted.model_error,
@@ -75,6 +77,12 @@ def interpret_draws(
             "constants": json.dumps(described(CONSTANTS), separators=(",", ":")),
         },
     )
+
+
+def spread_kind(beat: Beat, rhythm: str) -> str:
+    """The draws lack the detail of a real Purkinje network, and overstate the doubt in a wave that uses none."""
+    wave = {"lbbb": "block", "rbbb": "block", "ectopic": "paced"}.get(rhythm, rhythm)
+    return f"{wave} on the {'heart' if beat.on_heart.all() else 'body'}"
 
 
 def timing_maps(heart: Heart, draws: Draws, core: Array, shape: Array, has_t_wave: bool) -> dict[str, Array]:

@@ -31,24 +31,30 @@ class Evidence:
     """The α of the best fit in the search."""
     confounded: bool = False
     """Whether the fitted scar lies where the rhythm's own delay does."""
+    doubt_fall: float = 0.0
+    """The log of the doubt without a scar over that with one."""
 
     @property
     def rule(self) -> Rule:
         return CONSTANTS.rules.get(self.kind, Rule())
 
     @property
-    def terms(self) -> tuple[float, float, float]:
+    def terms(self) -> tuple[float, float, float, float]:
         """Errors of the model have long tails, so large evidence counts for little more than clear evidence."""
         # This is large only where a scar explains the recording with little error or strain.
         clean_gain = self.gain / (self.doubt * max(self.model_error / CONSTANTS.verdicts.clean_error, 1)) ** 2
-        return 1.0, float(2 * np.arcsinh(self.survey / 2)), float(2 * np.arcsinh(clean_gain / 5))
+        # This levels off, so that however much of a poor fit a scar mends, it is not found by that alone.
+        mended = float(2 * np.tanh(self.doubt_fall / CONSTANTS.verdicts.clear_doubt_fall))
+        return 1.0, float(2 * np.arcsinh(self.survey / 2)), float(2 * np.arcsinh(clean_gain / 5)), mended
 
     @property
     def log_odds(self) -> float:
         if self.kind == "known":
             return self.survey
         rule = self.rule
-        log_odds = float(np.dot(self.terms, [rule.log_odds_at_zero, rule.per_survey, rule.per_gain]))
+        log_odds = float(
+            np.dot(self.terms, [rule.log_odds_at_zero, rule.per_survey, rule.per_gain, rule.per_doubt_fall])
+        )
         return min(log_odds, 0) if self.confounded else log_odds
 
 
@@ -63,6 +69,19 @@ def doubt_of(fit: Fit, prior: Prior) -> float:
     return float(
         max(fit.model_error / CONSTANTS.verdicts.usual_error, 1) ** 2 * max(standardised @ standardised / determined, 1)
     )
+
+
+def tempered_cost(fits: list[Fit], priors: list[Prior], divisor: float) -> float:
+    """Return a peak's cost with all but the prior's share discounted. Rhythms on the heart are ranked by it.
+
+    A strained Purkinje network can mimic a paced beat, and a paced beat a scar. Beside the overstated likelihood of
+    electrograms, such strain would count for nothing.
+    """
+    strain = 0.0
+    for parameters, prior in zip((fit.parameters for fit in fits), priors):
+        standardised = prior.of(parameters.hypothesis).standardised(parameters.values)
+        strain += standardised @ standardised / 2 - prior.log_rhythm_share(parameters.hypothesis)
+    return strain + (fits[0].evidence_cost - strain) / divisor
 
 
 def mimics_a_block(fit: Fit, problem: Problem) -> bool:

@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 import tepi
 from tepi.arrays import Array, rounded
@@ -61,7 +62,7 @@ def predicted_beat(heart: PacedHeart, sites: Array) -> Result:
         "potential_sd": rounded(np.sqrt(variance), POTENTIAL_STEP),
         "origin_mm": sites[sites[:, 3].argmin(), :3],
         "pacing_sites_mm": sites[:, :3],
-        "pacing_delays_ms": sites[:, 3],
+        "pacing_delays_ms": sites[:, 3] - sites[:, 3].min(),
         "leads/predicted_mv": signals_mv.mean(axis=0),
         "leads/predicted_sd_mv": signals_mv.std(axis=0),
     }
@@ -72,7 +73,7 @@ def predicted_beat(heart: PacedHeart, sites: Array) -> Result:
         marks = replace(marks, t_end_ms=None)
     attributes = {name: value for name, value in source.attributes.items() if name.startswith(KEPT_ATTRIBUTES)}
     attributes |= measures_of(datasets, marks, others)
-    in_scar = source["scar"][np.linalg.norm(source["points_mm"] - sites[:, None, :3], axis=2).argmin(axis=1)]
+    in_scar = source["scar"][KDTree(source["points_mm"]).query(sites[:, :3])[1]]
     notes = [NOT_CLINICAL, *(["A site lies in the scar, and may not capture."] if in_scar.any() else []), *source.notes]
     attributes |= {
         "predicted": True,

@@ -31,9 +31,8 @@ class PacedHeart(EikonalModel):
                 "by the estimator ensemble or joint. A prediction or a sweep's summary holds none."
             )
         stored, self.result = restored(result), result
-        step_ms = float(result["time_ms"][1] - result["time_ms"][0])
         prior = blank_prior(stored.heart, stored.wall, stored.leads, stored.timing)
-        super().__init__(prior, stored.leads, ForwardSettings(**result.settings["forward"]), step_ms)
+        super().__init__(prior, stored.leads, ForwardSettings(**result.settings["forward"]), result.step_ms)
         rng, was_paced = np.random.default_rng(0), result["rhythm"] in ("paced", "ectopic")
         # Evenly spaced quantiles keep the draws' mean free of chance.
         normal = ndtri((np.arange(len(stored.draws)) + 0.5) / len(stored.draws))
@@ -42,14 +41,13 @@ class PacedHeart(EikonalModel):
         self._lateness_ms = stored.activation_ms - np.float32(stored.timing.qrs_onset_ms + TYPICAL_ACTIVATION_MS)
 
     def checked_sites(self, sites: list[list[float]]) -> Array:
-        """Give each site a delay that counts from the first, and move one that lies just outside onto the wall."""
+        """Give each site a delay, and move one that lies just outside onto the wall."""
         if not 0 < len(sites) <= MOST_SITES:
             raise InputError(f"Give from 1 to {MOST_SITES} pacing sites.")
         if any(len(site) not in (3, 4) or not np.isfinite(site).all() for site in sites):
             raise InputError("A pacing site is three numbers, x y z in mm, and perhaps a fourth: its delay in ms.")
         rows, surface = np.array([[*site, 0][:4] for site in sites], float), self.heart.surface
-        rows[:, 3] -= rows[:, 3].min()
-        if rows[:, 3].max() > LONGEST_DELAY_MS:
+        if np.ptp(rows[:, 3]) > LONGEST_DELAY_MS:
             raise InputError(f"The pacing sites' delays may differ by at most {LONGEST_DELAY_MS:g} ms.")
         for row in rows[:, None, :3]:
             if not surface.contains(row)[0]:
@@ -62,9 +60,9 @@ class PacedHeart(EikonalModel):
         return rows
 
     def paced(self, draw: Parameters, choices: list[Array]) -> list[Wave]:
-        """Simulate one beat of this draw for each choice of sites."""
+        """Simulate one beat of this draw for each choice of sites. The first site to fire starts the QRS."""
         onset_ms = self.prior.timing.qrs_onset_ms + draw.values["onset"]
-        return self.simulate([draw.changed(stimulus=sites, onset=onset_ms) for sites in choices])
+        return self.simulate([draw.changed(stimulus=sites, onset=onset_ms - sites[:, 3].min()) for sites in choices])
 
     def fields(self, parameters: Parameters) -> Array:
         """Under the recorded beat's activation, recovery stays as it was fitted, whatever the new coupling."""

@@ -39,10 +39,7 @@ def resynchronisation_map(heart: PacedHeart, other_sites: list[list[float]] | No
     outside_mm = farthest_points(grid.points_mm[free & epicardium], EPICARDIAL_SITES)
     inside_mm = farthest_points(grid.points_mm[free & on_endocardium(heart.heart)], ENDOCARDIAL_SITES)
     sites_mm = np.vstack([outside_mm, inside_mm])
-    # The stated delays count from the LV's stimulus.
-    others[:, 3] += min([*site, 0][3] for site in other_sites) if other_sites else 0
     choices = [np.vstack([[*site_mm, 0], others]) for site_mm in sites_mm]
-    choices = [sites - [0, 0, 0, sites[:, 3].min()] for sites in choices]
     times_ms = _by_draw(heart, choices, lambda wave: np.ptp(wave.times_ms[0, wave.fields[SHARE] > LIVING_SHARE]))
     order = np.argsort(times_ms.mean(axis=0))
     shown = heart.result["region"] == LV_FREE_WALL
@@ -75,8 +72,7 @@ def pace_map(heart: PacedHeart, ectopic: Result) -> Result:
         return unit(np.concatenate([unit(kind) for kind in flat], axis=-1))
 
     at_ms = ectopic["qrs_onset_ms"] + SHIFTS_MS[:, None, None] + STRETCHES[:, None] * since_ms
-    step_ms = float(ectopic["time_ms"][1] - ectopic["time_ms"][0])
-    recorded = patterns(ectopic["leads/recorded_mv"][:, theirs], step_ms, at_ms.reshape(-1, len(since_ms)))
+    recorded = patterns(ectopic["leads/recorded_mv"][:, theirs], ectopic.step_ms, at_ms.reshape(-1, len(since_ms)))
     responses = heart.responses(round((onset_ms + since_ms[-1]) / heart.step_ms) + 1)
 
     def matches(sites_mm: Array) -> Array:

@@ -60,6 +60,10 @@ class Result(Mapping[str, Any]):
         return self["scar_status"]
 
     @property
+    def step_ms(self) -> float:
+        return float(self["time_ms"][1] - self["time_ms"][0])
+
+    @property
     def is_decided(self) -> bool:
         """Whether there is a verdict on scar. An undetermined scar is never drawn, counted or compared."""
         return self.scar_status != "undetermined"
