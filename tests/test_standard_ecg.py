@@ -9,10 +9,11 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 import tepi
+from calibration import real_ecgs
 from tepi import pipeline
 from tepi.anatomy import standard_adult
 from tepi.anatomy.ventricles import Frame
-from tepi.eikonal import population
+from tepi.eikonal import population, wide_qrs
 from tepi.eikonal.constants import CONSTANTS
 from tepi.errors import InputError
 from tepi.inputs.sheet import read_sheet
@@ -58,9 +59,47 @@ def test_the_bayes_factors_are_those_of_scipys_student_distribution(rng):
         freedom = CONSTANTS.population.freedom
         return stats.multivariate_t(centre, spread * (freedom - 2) / freedom, freedom).pdf(recorded)
 
-    scarred = np.mean([density(mean + change, diseased) for change in changes.mean(axis=0)])
-    expected = np.log(scarred / np.array([density(mean, covariance), density(mean, diseased)]))
-    np.testing.assert_allclose(population.weigh_changes(recorded, changes, mean, covariance)[:2], expected)
+    errors = rng.normal(size=(5, 6))
+    scarred = np.mean([density(mean + change, diseased) for change in changes.mean(axis=0) + errors])
+    modelled = np.mean([density(mean + change, diseased) for change in changes.mean(axis=0)])
+    expected = np.log([scarred / density(mean, covariance), modelled / density(mean, diseased)])
+    np.testing.assert_allclose(population.weigh_changes(recorded, changes, errors, mean, covariance)[:2], expected)
+
+
+def test_calibration_recovers_an_error_that_was_planted_in_each_arterys_infarcts(rng):
+    changes, shares, planted = 5 * rng.normal(size=(1, 30, 12)), np.eye(3)[np.arange(30) % 3], rng.normal(size=(3, 12))
+    scars, scarred = rng.integers(30, size=600), np.arange(600) % 2 > 0
+    sampled = 0.3 * rng.normal(size=(600, 12)) + scarred[:, None] * (changes[0] + shares @ planted)[scars]
+    territories = np.where(scars % 3, "inferior", "anterior")
+    found = real_ecgs.infarct_errors(sampled, scarred, territories, changes, shares)
+    np.testing.assert_allclose(found, real_ecgs.ERROR_SHARE * planted, atol=0.1)
+
+
+def textbook_qrs(early_mv, late_mv):
+    """Two humps, given in I, II and V1 to V6."""
+    humps = np.exp(-(((np.arange(200.0)[:, None] - [65, 120]) / 22) ** 2))
+    leads_mv = humps @ np.array([early_mv, late_mv])
+    limbs_mv = np.c_[np.zeros(200), leads_mv[:, :2]]
+    signals_mv = np.c_[limbs_mv, leads_mv[:, 2:] + limbs_mv.mean(axis=1, keepdims=True)]
+    nowhere = np.zeros(9, bool)
+    return Beat(signals_mv, np.arange(9), [], nowhere, nowhere, np.ones(9), 1, 0, Timing(20, 165, None))
+
+
+@pytest.mark.parametrize(
+    "early_mv, late_mv, rhythms",
+    [
+        ([0.6, 0.2, -1.8, -2.5, -2.2, -1, 0.2, 0.6], [0.8, 0, -1, -1.3, -1.2, -0.5, 0.5, 0.9], ["lbbb"]),
+        ([0.6, 0.5, -0.2, 0.1, 0.5, 1, 1.1, 0.9], [-0.3, -0.2, 0.9, 0.6, 0, -0.3, -0.3, -0.3], ["rbbb"]),
+    ],
+)
+def test_a_textbook_block_is_named(early_mv, late_mv, rhythms):
+    assert wide_qrs.rhythms_like(wide_qrs.qrs_shape(textbook_qrs(early_mv, late_mv), list(range(9)))) == rhythms
+
+
+def test_a_qrs_that_points_away_from_every_chest_lead_may_be_paced():
+    from_the_apex_mv = [-0.3, -1, 0.2, -0.3, -1, -1.5, -1.5, -1.2]
+    shape = wide_qrs.qrs_shape(textbook_qrs(from_the_apex_mv, from_the_apex_mv), list(range(9)))
+    assert "paced" in wide_qrs.rhythms_like(shape)
 
 
 def test_the_early_qrs_does_not_depend_on_the_gain_the_reference_or_a_mistimed_onset(rng):
@@ -81,10 +120,13 @@ def test_only_an_adults_whole_ecg_is_set_against_the_population(shoulders_mm, wi
 
 
 @pytest.mark.slow
-def test_real_infarcts_outrank_real_healthy_ecgs_and_no_ecg_rules_scar_out(reference_data, tmp_path):
+def test_real_infarcts_outrank_real_healthy_ecgs_and_blocks_are_named_and_no_ecg_rules_scar_out(
+    reference_data, tmp_path
+):
     """These are the first records of each kind in the test set, which nothing was fitted to."""
     answers = table(reference_data / "ecg/answers.tsv").values()
     chosen = [row for scar in ("yes", "no") for row in [row for row in answers if row["scar"] == scar][:4]]
+    chosen += [next(row for row in answers if row["rhythm"] == block) for block in ("lbbb", "rbbb")]
     rows = [
         dict(subject=row["subject"], signals=reference_data / f"ecg/records/{row['subject']}.hea") for row in chosen
     ]
@@ -100,6 +142,9 @@ def test_real_infarcts_outrank_real_healthy_ecgs_and_no_ecg_rules_scar_out(refer
         [posterior] = pipeline.estimate_together(settings, [stages], Backend())
         results.append(pipeline.findings(subject, settings, *given, posterior, {}))
 
+    *results, left, right = results
+    assert (left["rhythm"], right["rhythm"]) == ("lbbb", "rbbb")
+    assert left["lv_rv_delay_ms"] > 15 > -5 > right["lv_rv_delay_ms"]
     probability = np.array([result["any_scar_probability"] for result in results])
     assert np.mean(np.subtract.outer(probability[:4], probability[4:]) > 0) > 0.85
     assert {result["scar_status"] for result in results[4:]} == {"undetermined"}
