@@ -62,6 +62,8 @@ def derive_ecg_rule(ecgs):
     known = sampled, scarred, np.array([own.territory for own in judged]), *each(real_ecgs.scar_changes, judged[:1])[0]
     evidence, errors = real_ecgs.held_out_evidence(*known), real_ecgs.infarct_errors(*known)
     store(healthy_ecg=real_ecgs.stored_summary(sampled[~scarred]), infarct_ecg_errors=errors.round(4).tolist())
+    heights_mv = each(real_ecgs.qrs_height_of, [sample for sample in judged if not sample.scarred])
+    store(tallest_healthy_qrs_mv=round(np.quantile(heights_mv, real_ecgs.HEALTHY_HEIGHT_SHARE), 2))
     shapes = np.array(each(real_ecgs.qrs_shape_of, ecgs))
     store(**real_ecgs.usual_shapes(shapes, np.array([own.rhythm for own in ecgs])), paced_penalty=0)
     leads = each(real_ecgs.paced_lead, [sample for sample in ecgs if sample.rhythm in ("lbbb", "rbbb")])

@@ -15,6 +15,9 @@ FOLDS = 5
 RIDGE_SHARE, RIDGE = 0.1, 2e-4
 FALSE_SHARE = 0.03
 BLOCKS_NAMED_SHARE = 0.9
+# Many paced beats are as like the mean sinus beat as the less typical real ones are.
+SINUS_NAMED_SHARE = 0.5
+HEALTHY_HEIGHT_SHARE = 0.99
 WALL_ARTERIES = {"anterior": ["LAD"], "inferior": ["RCA", "LCx"]}
 ERROR_ROUNDS, ERRORLESS_INFARCTS = 3, 2
 # Scar is not all that sets these patients apart. In cross-validation, half of their error placed infarcts best.
@@ -34,6 +37,10 @@ def early_qrs_of(sample):
 
 def qrs_shape_of(sample):
     return wide_qrs.qrs_shape(*standard_beat(sample))
+
+
+def qrs_height_of(sample):
+    return population.qrs_height_mv(*standard_beat(sample))
 
 
 def scar_changes(sample):
@@ -78,12 +85,14 @@ def held_out_evidence(sampled, scarred, territories, changes, shares):
 
 
 def usual_shapes(shapes, rhythms):
-    """Return the constants that name a wide QRS. Each block is set against the mean of the others."""
+    """Return the constants that name a wide QRS. Each record is set against the mean of the others."""
     sums = {rhythm: shapes[rhythms == rhythm].sum(axis=0) for rhythm in ("sinus", "lbbb", "rbbb")}
-    likeness = [own @ unit(sums[rhythm] - own) for own, rhythm in zip(shapes, rhythms) if rhythm in ("lbbb", "rbbb")]
+    likeness = np.array([own @ unit(sums.get(rhythm, 0) - own) for own, rhythm in zip(shapes, rhythms)])
+    of_blocks = round(np.quantile(likeness[np.isin(rhythms, ["lbbb", "rbbb"])], 1 - BLOCKS_NAMED_SHARE), 2)
+    of_sinus = round(np.quantile(likeness[rhythms == "sinus"], 1 - SINUS_NAMED_SHARE), 2)
     return {
         "usual_qrs": {rhythm: unit(own).round(4).tolist() for rhythm, own in sums.items()},
-        "block_likeness": round(np.quantile(likeness, 1 - BLOCKS_NAMED_SHARE), 2),
+        "typical_likeness": {"sinus": of_sinus, "lbbb": of_blocks, "rbbb": of_blocks},
     }
 
 

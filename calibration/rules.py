@@ -15,7 +15,8 @@ MISSED_SHARE = 0.08
 """Of the scarred hearts, thin and small scars included, that may be called `none`."""
 UNUSED_BY_MAPS = {
     *("rules", "spread", "activation_sd_factors", "filter_evidence"),
-    *("healthy_ecg", "infarct_ecg_errors", "usual_qrs", "block_likeness", "paced_penalty"),
+    *("healthy_ecg", "infarct_ecg_errors", "tallest_healthy_qrs_mv"),
+    *("usual_qrs", "typical_likeness", "paced_penalty"),
 }
 
 

@@ -1,6 +1,8 @@
 """An ECG alone: the built-in adult, and the verdict that rests on real healthy beats."""
 
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from tepi.anatomy import standard_adult
 from tepi.anatomy.ventricles import Frame
 from tepi.eikonal import population, wide_qrs
 from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.infarcts import Infarcts
 from tepi.errors import InputError
 from tepi.inputs.sheet import read_sheet
 from tepi.parallel.backend import Backend
@@ -73,6 +76,16 @@ def test_calibration_recovers_an_error_that_was_planted_in_each_arterys_infarcts
     territories = np.where(scars % 3, "inferior", "anterior")
     found = real_ecgs.infarct_errors(sampled, scarred, territories, changes, shares)
     np.testing.assert_allclose(found, real_ecgs.ERROR_SHARE * planted, atol=0.1)
+
+
+def test_a_qrs_that_is_taller_than_healthy_ones_is_no_sign_of_scar():
+    beat = textbook_qrs([0.5, -0.6, -1, -1.5, -1.2, -0.8, 0.3, 0.5], np.zeros(8))
+    early = population.early_qrs(beat.signals_mv, beat.timing.qrs_onset_ms, beat.step_ms)
+    changes = (early - CONSTANTS.healthy_ecg["mean"]) * np.ones((1, 2, 1))
+    infarcts = Infarcts(*np.zeros((3, 2)))
+    scars = SimpleNamespace(changes=lambda _: changes, artery_shares=np.zeros((2, 3)), infarcts=infarcts)
+    beats = beat, replace(beat, signals_mv=4 * beat.signals_mv)
+    assert [population.survey_by_population(scars, own, list(range(9))).specific for own in beats] == [True, False]
 
 
 def textbook_qrs(early_mv, late_mv):

@@ -68,6 +68,8 @@ class Estimator(ABC, Generic[OwnSettings, OwnPosterior]):
     """Whether `build_model` has work to do. Recordings on one geometry share its result."""
     uses_what_is_known: ClassVar[bool] = False
     """Whether it heeds a beat's `known_scar`, and can fit several beats together."""
+    ecg_alone_share: ClassVar[float] = 1.0
+    """Of its usual time, that an ECG with no anatomy takes."""
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -269,8 +269,9 @@ class Constants(Group):
     """For each artery, what real infarcts change in the early QRS beyond what the model's do."""
     usual_qrs: Annotated[dict[str, list[float]], FITTED]
     """The mean shape of real standard ECGs, by rhythm."""
-    block_likeness: Fitted
-    """The cosine with its rhythm's mean that nine in ten real blocks reach."""
+    typical_likeness: Annotated[dict[str, float], FITTED]
+    """The cosine with that mean from which a QRS is taken to be of that rhythm."""
+    tallest_healthy_qrs_mv: Fitted
     rules: Annotated[dict[str, Rule], FITTED]
     paced_penalty: Fitted
     """Few leads let a paced beat, which may start anywhere, outdo a true block by this much in log evidence."""

@@ -29,6 +29,7 @@ class Ensemble(Estimator[EikonalSettings, "EikonalPosterior"]):
     settings_class = EikonalSettings
     has_model = True
     uses_what_is_known = True
+    ecg_alone_share = 0.4
 
     def reads(self, name: str, settings: EikonalSettings) -> bool:
         return name in CLOSING_FILTER_SETTINGS or not name.startswith("filter.")

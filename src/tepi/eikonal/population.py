@@ -62,6 +62,15 @@ def independent_leads(electrodes_mv: Array) -> Array:
     return np.concatenate([against_wilson[..., 1:3] - against_wilson[..., :1], against_wilson[..., 3:]], axis=-1)
 
 
+def qrs_leads_mv(beat: Beat, columns: list[int]) -> Array:
+    in_qrs = (beat.time_ms >= beat.timing.qrs_onset_ms) & (beat.time_ms < beat.timing.qrs_end_ms)
+    return independent_leads(beat.signals_mv[in_qrs][:, columns])
+
+
+def qrs_height_mv(beat: Beat, columns: list[int]) -> float:
+    return float(np.linalg.norm(qrs_leads_mv(beat, columns), axis=1).max())
+
+
 def early_qrs(electrodes_mv: Array, onset_ms: float, step_ms: float) -> Array:
     """Sample those leads early in the QRS, as shares of its size. `electrodes_mv` is … × times × ELECTRODES."""
     leads = ndimage.gaussian_filter1d(independent_leads(electrodes_mv), SMOOTHING_MS / step_ms, axis=-2, mode="nearest")
@@ -85,7 +94,9 @@ def survey_by_population(scars: EcgScars, beat: Beat, columns: list[int]) -> Sur
     healthy = (np.array(CONSTANTS.healthy_ecg[name]) for name in ("mean", "covariance"))
     changes, errors = scars.changes(beat.leads[columns]), scars.artery_shares @ CONSTANTS.infarct_ecg_errors
     against_healthy, against_other, weights = weigh_changes(recorded, changes, errors, *healthy)
-    return Survey("ecg", against_healthy, scars.infarcts.chosen(resampled(weights, SURVEY_DRAWS)), against_other > 0)
+    # Hypertrophy can mimic an infarct's early QRS, but lost muscle makes no QRS taller.
+    specific = against_other > 0 and qrs_height_mv(beat, columns) <= CONSTANTS.tallest_healthy_qrs_mv
+    return Survey("ecg", against_healthy, scars.infarcts.chosen(resampled(weights, SURVEY_DRAWS)), specific)
 
 
 def weigh_changes(

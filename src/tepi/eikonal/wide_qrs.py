@@ -8,7 +8,7 @@ import numpy as np
 
 from tepi.arrays import Array, unit
 from tepi.eikonal.constants import CONSTANTS
-from tepi.eikonal.population import independent_leads
+from tepi.eikonal.population import qrs_leads_mv
 from tepi.signals.beat import Beat
 
 QRS_PARTS = 8
@@ -16,14 +16,12 @@ QRS_PARTS = 8
 
 def qrs_shape(beat: Beat, columns: list[int]) -> Array:
     """Return each lead's mean over each part of the QRS, as one unit vector."""
-    in_qrs = (beat.time_ms >= beat.timing.qrs_onset_ms) & (beat.time_ms < beat.timing.qrs_end_ms)
-    leads_mv = independent_leads(beat.signals_mv[in_qrs][:, columns])
-    return unit(np.concatenate([part.mean(axis=0) for part in np.array_split(leads_mv, QRS_PARTS)]))
+    parts_mv = np.array_split(qrs_leads_mv(beat, columns), QRS_PARTS)
+    return unit(np.concatenate([part.mean(axis=0) for part in parts_mv]))
 
 
 def rhythms_like(shape: Array) -> list[str]:
-    """A paced beat has no usual shape, so it stays possible unless the QRS is that of a typical block."""
+    """A paced beat has no usual shape, so it stays possible unless the QRS is typical of another rhythm."""
     likeness = {rhythm: shape @ usual for rhythm, usual in CONSTANTS.usual_qrs.items()}
     nearest = max(likeness, key=likeness.__getitem__)
-    typical_block = nearest != "sinus" and likeness[nearest] >= CONSTANTS.block_likeness
-    return [nearest] if typical_block else [nearest, "paced"]
+    return [nearest] if likeness[nearest] >= CONSTANTS.typical_likeness[nearest] else [nearest, "paced"]

@@ -27,6 +27,7 @@ THREADS = 8
 
 class Joint(Ensemble):
     settings_class = JointSettings
+    ecg_alone_share = 1.0
 
     def cost(self, settings: EikonalSettings, ranks: int = 1) -> Cost:
         start, own = super().cost(settings, ranks), cast(JointSettings, settings).joint

@@ -14,7 +14,6 @@ RUNTIME_MARGIN = 5
 USUAL_GRID_NODES = 12_000
 GEOMETRY_COSTS = {"anatomy": Cost(8, 150, 8, 1), "transfer": Cost(2, 100, 6, 1), "model": Cost(22, 350, 35, 1)}
 MB_PER_MB_OF_SIGNALS = 8
-ECG_ALONE_SHARE = 0.4
 
 
 def cost(job: Job, machine: Machine) -> Cost:
@@ -25,10 +24,11 @@ def cost(job: Job, machine: Machine) -> Cost:
     if job.step == "signals":
         size_mb = sum(path.stat().st_size for path in job.subject.files("signals").values() if path.exists()) / 1e6
         return Cost(0.3 + size_mb / 10, MB_PER_MB_OF_SIGNALS * size_mb, 0.5, 1)
-    fit = estimator_for(job.settings).cost(job.settings, machine.ranks)
+    estimator = estimator_for(job.settings)
+    fit = estimator.cost(job.settings, machine.ranks)
     if job.step == "estimate":
         beats = sum(own.step == "signals" for own in job.upstream.values())
-        share = 1 if job.subject.electrodes or job.subject.heart else ECG_ALONE_SHARE
+        share = 1 if job.subject.electrodes or job.subject.heart else estimator.ecg_alone_share
         return Cost(share * beats * fit.core_s, beats * fit.memory_mb, beats * fit.disk_mb, fit.threads)
     return Cost(3 if job.step == "report" else 1, 3 * fit.disk_mb, 6, 1)
 
