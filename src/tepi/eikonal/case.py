@@ -14,7 +14,7 @@ from tepi.eikonal.rhythms import RhythmFit, fit_rhythms
 from tepi.eikonal.settings import EikonalSettings
 from tepi.eikonal.steepness import survey_by_steepness
 from tepi.eikonal.survey import Kind, Survey
-from tepi.eikonal.verdict import discount, doubt_of, tempered_cost
+from tepi.eikonal.verdict import tempered_cost
 from tepi.eikonal.wide_qrs import qrs_shape, rhythms_like
 from tepi.estimators import Recorded
 from tepi.parallel.backend import Backend
@@ -61,8 +61,7 @@ def prepare_case(recorded: Recorded, settings: EikonalSettings, backend: Backend
         problem = problem_of(recorded.beat)
         rhythms = fit_rhythms(problem, possible, backend)
     if beat.on_heart.all():
-        divisor = discount(doubt_of(rhythms[0].settled, problem.prior), problem, recorded.lead_field.assumed)
-        rhythms.sort(key=lambda found: tempered_cost([found.settled], [problem.prior], divisor))
+        rhythms.sort(key=lambda found: tempered_cost([found.settled], [problem.prior]))
     return Case(recorded, problem, rhythms, None if beat.known_scar else _survey(recorded))
 
 

@@ -57,7 +57,8 @@ def _without_search(search: Search, cases: list[Case], kind: Kind, survey: Surve
 
 def _from_peaks(search: Search, cases: list[Case], peaks: list[Peak]) -> Explanation:
     best, clear, fitted = peaks[0], ranked(peaks, 0), [peak for peak in peaks if peak.scar_count]
-    (kind, survey), divisor = _judged_by(best, cases), _divisor_at(best, cases)
+    (kind, survey), doubt = _judged_by(best, cases), _doubt_at(best, cases)
+    divisor = float(np.mean([discount(doubt, case.problem, case.recorded.lead_field.assumed) for case in cases]))
     gain = float((clear[0].cost - fitted[0].cost) / divisor)
     confounded = any(mimics_a_block(fit, case.problem) for fit, case in zip(fitted[0].fits, cases))
     evidence = Evidence(
@@ -65,7 +66,7 @@ def _from_peaks(search: Search, cases: list[Case], peaks: list[Peak]) -> Explana
         survey=_log_odds_of(survey, cases) if survey else 0,
         gain=gain / len(cases),
         specific=survey.specific if survey else True,
-        doubt=_doubt_at(best, cases),
+        doubt=doubt,
         model_error=best.fits[0].model_error,
         confounded=confounded and not survey,
         doubt_fall=math.log(_doubt_at(clear[0], cases) / _doubt_at(fitted[0], cases)),
@@ -87,11 +88,6 @@ def _on_heart(cases: list[Case]) -> bool:
 
 def _doubt_at(peak: Peak, cases: list[Case]) -> float:
     return float(np.mean([doubt_of(fit, case.problem.prior) for fit, case in zip(peak.fits, cases)]))
-
-
-def _divisor_at(peak: Peak, cases: list[Case]) -> float:
-    doubt = _doubt_at(peak, cases)
-    return float(np.mean([discount(doubt, case.problem, case.recorded.lead_field.assumed) for case in cases]))
 
 
 def _judged_by(peak: Peak, cases: list[Case]) -> tuple[Kind, Survey | None]:
@@ -123,10 +119,10 @@ def _of_likeliest_rhythms(peaks: list[Peak], cases: list[Case]) -> list[Peak]:
     def rhythms(peak: Peak) -> tuple[str, ...]:
         return tuple(fit.parameters.hypothesis.rhythm for fit in peak.fits)
 
-    priors, divisor = [case.problem.prior for case in cases], _divisor_at(peaks[0], cases)
+    priors = [case.problem.prior for case in cases]
     sought = sorted({rhythms(peak) for peak in peaks if peak.scar_count})
     groups = [[peak for peak in peaks if rhythms(peak) == own] for own in sought]
-    return min(groups, key=lambda group: tempered_cost(group[0].fits, priors, divisor))
+    return min(groups, key=lambda group: tempered_cost(group[0].fits, priors))
 
 
 def _around(search: Search, scar_free: Peak, groups: list[Infarcts]) -> list[Part]:

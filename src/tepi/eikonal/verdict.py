@@ -71,7 +71,7 @@ def doubt_of(fit: Fit, prior: Prior) -> float:
     )
 
 
-def tempered_cost(fits: list[Fit], priors: list[Prior], divisor: float) -> float:
+def tempered_cost(fits: list[Fit], priors: list[Prior]) -> float:
     """Return a peak's cost with all but the prior's share discounted. Rhythms on the heart are ranked by it.
 
     A strained Purkinje network can mimic a paced beat, and a paced beat a scar. Beside the overstated likelihood of
@@ -81,7 +81,7 @@ def tempered_cost(fits: list[Fit], priors: list[Prior], divisor: float) -> float
     for parameters, prior in zip((fit.parameters for fit in fits), priors):
         standardised = prior.of(parameters.hypothesis).standardised(parameters.values)
         strain += standardised @ standardised / 2 - prior.log_rhythm_share(parameters.hypothesis)
-    return strain + (fits[0].evidence_cost - strain) / divisor
+    return strain + (fits[0].evidence_cost - strain) / CONSTANTS.rhythms.electrogram_tempering
 
 
 def mimics_a_block(fit: Fit, problem: Problem) -> bool:
