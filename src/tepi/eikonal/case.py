@@ -61,7 +61,9 @@ def prepare_case(recorded: Recorded, settings: EikonalSettings, backend: Backend
         problem = problem_of(recorded.beat)
         rhythms = fit_rhythms(problem, possible, backend)
     if beat.on_heart.all():
-        rhythms.sort(key=lambda found: tempered_cost([found.settled], [problem.prior]))
+        rivals = {found.rhythm == "paced": found for found in reversed(rhythms)}.values()
+        first = min(rivals, key=lambda found: tempered_cost([found.settled], [problem.prior]))
+        rhythms.sort(key=lambda found: found is not first)
     return Case(recorded, problem, rhythms, None if beat.known_scar else _survey(recorded))
 
 

@@ -40,7 +40,7 @@ class Rhythms(Group):
     most_log_odds: Judged = 30.0
     """Of a block or a paced beat, by the QRS's width. They are bounded, since its faint end is often missed."""
     electrogram_tempering: Judged = 4.0
-    """Of their likelihood, when rhythms are ranked. Of 46 beats, 1 misnamed four, 2 three, 4 none and 8 two."""
+    """Of their likelihood, in telling a paced beat. Of 46 beats, 1 misnamed four, 2 three, 4 none and 8 two."""
     paced_onset_ms: Judged = -4.0
     paced_fast_layer_m_per_s: Judged = 1.2
     pacing_sd_mm: Numerical = 15.0

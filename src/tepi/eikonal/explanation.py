@@ -46,6 +46,8 @@ def explain(search: Search, cases: list[Case]) -> Explanation:
 
 def _without_search(search: Search, cases: list[Case], kind: Kind, survey: Survey | None) -> Explanation:
     best = search.joined([case.rhythms[0] for case in cases])
+    if kind == "electrograms":
+        best = search.settled(best)
     if survey is None:
         known = Evidence(kind, np.inf if best.scar_count else -np.inf, doubt=_doubt_at(best, cases))
         return Explanation([Part(best, 1)], known)
@@ -114,14 +116,14 @@ def _worth(peaks: int, share: float) -> int:
 
 
 def _of_likeliest_rhythms(peaks: list[Peak], cases: list[Case]) -> list[Peak]:
-    """Keep one rhythm for each beat, of those in which scar was sought."""
+    """Decide for each beat whether it is paced, among the choices in which scar was sought."""
 
-    def rhythms(peak: Peak) -> tuple[str, ...]:
-        return tuple(fit.parameters.hypothesis.rhythm for fit in peak.fits)
+    def paced(peak: Peak) -> tuple[bool, ...]:
+        return tuple(fit.parameters.hypothesis.rhythm == "paced" for fit in peak.fits)
 
     priors = [case.problem.prior for case in cases]
-    sought = sorted({rhythms(peak) for peak in peaks if peak.scar_count})
-    groups = [[peak for peak in peaks if rhythms(peak) == own] for own in sought]
+    sought = sorted({paced(peak) for peak in peaks if peak.scar_count})
+    groups = [[peak for peak in peaks if paced(peak) == own] for own in sought]
     return min(groups, key=lambda group: tempered_cost(group[0].fits, priors))
 
 

@@ -59,6 +59,11 @@ class Search:
         alone = Peak([found.settled for found in rhythms])
         return alone if len(rhythms) == 1 else self.refined([alone.start], 6, "joining the beats")[0]
 
+    def settled(self, peak: Peak) -> Peak:
+        """Descend further, with and without shaking the fit loose, as a comparison with a scar would have."""
+        shaken = self.refined([peak.start], 4, "settling", error=CONSTANTS.search.firmer_error)
+        return ranked([peak, *self.refined([peak.start, shaken[0].start], 8, "settling")])[0]
+
     def with_and_without_scar(self, rhythms: list[list[RhythmFit]], hints: list[Infarcts]) -> list[Peak]:
         """Return peaks, the most probable first. `rhythms` are each beat's, and the first of each hint is tried."""
         likeliest = [own[0] for own in rhythms]

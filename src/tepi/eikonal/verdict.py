@@ -72,7 +72,7 @@ def doubt_of(fit: Fit, prior: Prior) -> float:
 
 
 def tempered_cost(fits: list[Fit], priors: list[Prior]) -> float:
-    """Return a peak's cost with all but the prior's share discounted. Rhythms on the heart are ranked by it.
+    """Return a peak's cost with all but the prior's share discounted. On the heart, it says if a beat is paced.
 
     A strained Purkinje network can mimic a paced beat, and a paced beat a scar. Beside the overstated likelihood of
     electrograms, such strain would count for nothing.
