@@ -77,10 +77,10 @@ def _from_peaks(search: Search, cases: list[Case], peaks: list[Peak]) -> Explana
     # A fitted scar that gains little is mostly standing in for the model's error.
     trust = limits.most_fitted_share * max(gain, 0) / (max(gain, 0) + limits.half_trusted_gain) if survey else 1
     scar_free = _tempered(clear[: _worth(SCAR_FREE_PEAKS, 1 - probability)], divisor)
-    scarred = _scaled(_tempered(fitted[: _worth(SCARRED_PEAKS, probability * trust)], divisor), trust)
+    scarred = _scaled(_tempered(fitted[: _worth(SCARRED_PEAKS, probability)], divisor), trust)
     if survey:
         unscarred = Peak([replace(fit, parameters=proposals.without_scar(fit.parameters)) for fit in best.fits])
-        scarred += _scaled(_around(search, unscarred, _grouped(survey, cases, probability * (1 - trust))), 1 - trust)
+        scarred += _scaled(_around(search, unscarred, _grouped(survey, cases, probability)), 1 - trust)
     return Explanation(_scaled(scar_free, 1 - probability) + _scaled(scarred, probability), evidence)
 
 
