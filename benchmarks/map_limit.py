@@ -36,7 +36,7 @@ def auc_knowing(model, blocks):
 
     model.prior.of = narrowed
     trained, rng = network.train_network(model), np.random.default_rng(1)
-    beats = as_recorded(simulate_training_beats(model, TRIED, TRIED, rng), model.lead_mixing @ trained.channels, rng)
+    beats = as_recorded(simulate_training_beats(model, TRIED, TRIED, rng), model, trained.channels, rng)
     return roc_auc_score(np.arange(2 * TRIED) < TRIED, network._answer(trained.layers, beats)[0])
 
 

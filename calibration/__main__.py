@@ -15,9 +15,10 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import filters, hearts, pacing, prior, real_ecgs, rules, spread, starting_prior, steepness
+from calibration import filters, hearts, map_error, pacing, prior, real_ecgs, rules, spread, starting_prior, steepness
 from tepi.eikonal.constants import FITTED_FILE
 
+PARTS = "model", "error", "pacing", "ecg", "rules", "spread", "filters"
 PRIOR_ROUNDS = 2
 REAL_WEIGHT = 0.05
 """Real ECGs all lie on the one built-in anatomy, whose own errors the prior must not learn."""
@@ -54,6 +55,11 @@ def derive_model(simulated, ecgs):
         fits = each(prior.fitted, maps + electrograms + real)
         store(prior=each(prior.updated_prior, [fits], [weights], [start])[0])
     store(steepness=steepness.fitted_steepness([sample for sample in simulated if not sample.subject.torso]))
+
+
+def derive_map_error(samples):
+    maps = [own for own in samples if not own.scarred and own.rhythm == "sinus" and own.truth and own.is_map()]
+    store(map_error=map_error.summary(each(map_error.error_of, maps)))
 
 
 def derive_ecg_rule(ecgs):
@@ -104,7 +110,7 @@ def main():
     parser.add_argument(
         "--maps", **pair, action="append", default=[], help="more maps or electrograms, with their truth"
     )
-    parser.add_argument("--only", choices=("model", "pacing", "ecg", "rules", "spread", "filters"), help="do one part")
+    parser.add_argument("--only", choices=PARTS, help="do one part")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
     work = options.work.resolve()
@@ -115,6 +121,8 @@ def main():
     each(hearts.Sample.prepare, one_of_each_geometry(simulated + ecgs + others))
     if options.only in (None, "model"):
         derive_model(simulated, ecgs)
+    if options.only in (None, "error"):
+        derive_map_error(simulated + others)
     if options.only in (None, "pacing"):
         derive_pacing(simulated + others)
     if options.only in (None, "ecg"):

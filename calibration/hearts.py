@@ -9,6 +9,7 @@ import numpy as np
 
 from tepi import pipeline
 from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.prior import FEWEST_BODY_LEADS
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.shared_model import build_shared_model, with_surveys
 from tepi.estimators import Recorded
@@ -47,9 +48,14 @@ class Sample:
         shared = self.kept("model", self.geometry, lambda: build_shared_model(heart, leads))
         if surveyed and not field.on_heart.any():
             key = self.geometry, CONSTANTS.prior, CONSTANTS.scars, CONSTANTS.training, CONSTANTS.population
+            key += (CONSTANTS.map_error,)
             shared = self.kept("surveys", key, lambda: with_surveys(shared, heart, field, SETTINGS.forward))
         beat = self.kept("beat", subject.signals, lambda: pipeline.signals(subject, SETTINGS, anatomy, transfer))
         return Recorded(heart, field, beat, shared)
+
+    def is_map(self):
+        beat = self.recorded().beat
+        return not beat.on_heart.any() and len(beat.leads) >= FEWEST_BODY_LEADS
 
     def prepare(self, surveyed=False):
         self.recorded(surveyed)

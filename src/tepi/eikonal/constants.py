@@ -156,19 +156,31 @@ class Training(Group):
 
     scarred_beats: Count = 6000
     scar_free_beats: Count = 3000
-    bodies: Count = 10
+    bodies: Count = 8
     """How many sets of errors each beat is seen with."""
-    epochs: Count = 30
-    components: Count = 160
+    epochs: Count = 24
+    batch: Count = 256
+    learning_rate: Numerical = 4e-3
+    weight_decay: Judged = 8.0
+    """With much less, two networks agree on the model's own beats but not on a richer heart's."""
+    components: Count = 100
     whitening: Numerical = 0.7
     layers: Annotated[tuple[int, ...], NUMERICAL] = 192, 192, 192
     jitter_ms: Judged = 1.0
     log_stretch: Judged = 0.06
-    leak: Judged = 0.06
-    detail: Judged = 0.1
-    log_detail_sd: Judged = 0.6
-    detail_samples: Judged = 1.2
-    throughout_qrs: Judged = 0.3
+
+
+class MapError(Group):
+    """What the model misses of a sinus QRS on the body, as samples × multipoles, in shares of the signal.
+
+    It is size · (mean + root_in_time · Z · root_in_spaceᵀ), with Z standard normal and a log-normal size.
+    """
+
+    mean: list[list[float]]
+    root_in_time: list[list[float]]
+    root_in_space: list[list[float]]
+    log_size: float
+    log_size_sd: float
 
 
 class Population(Group):
@@ -266,6 +278,7 @@ class Constants(Group):
     paced_beat: Annotated[dict[str, Normal], FITTED]
     """For predictions: the values that paced beats were fitted with. Their onset counts from that of the QRS."""
     steepness: Steepness
+    map_error: Annotated[MapError, FITTED]
     healthy_ecg: Annotated[dict[str, Any], FITTED]
     infarct_ecg_errors: Annotated[list[list[float]], FITTED]
     """For each artery, what real infarcts change in the early QRS beyond what the model's do."""

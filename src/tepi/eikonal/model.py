@@ -71,7 +71,8 @@ class EikonalModel:
         spare = -leads.potentials.shape[1] % WIDTH
         self.lead_mixing = np.pad(leads.mixing, ((0, 0), (0, spare), (0, 0))).astype(np.float32)
         self.device, self.kernels, wall = device, kernels_on(device), prior.wall
-        fields = wall.dipole_lead_fields(self.heart, np.pad(leads.potentials, ((0, 0), (0, spare))))
+        self.lead_potentials = np.pad(leads.potentials, ((0, 0), (0, spare)))
+        fields = wall.dipole_lead_fields(self.heart, self.lead_potentials)
         conductor = kernels.conductor_of(
             fields, wall.gradient_starts, wall.gradient_neighbours, wall.gradient_integrals
         )

@@ -16,9 +16,9 @@ from tepi.arrays import Array
 from tepi.eikonal.channels import BODY_CHANNELS, body_channels
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
-from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
+from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.survey import SURVEY_DRAWS, Survey
-from tepi.eikonal.training_beats import as_recorded, sampled_qrs, simulate_training_beats
+from tepi.eikonal.training_beats import as_recorded, qrs_window, sampled_qrs, simulate_training_beats
 from tepi.progress import progress
 from tepi.signals.beat import Beat
 
@@ -26,7 +26,6 @@ PLACES = 256
 VERDICT_OUTPUTS = 16
 """The network says this many times whether there is any scar, so that its places do not drown that question."""
 LEAD_NOISE_VARIANCE = 1e-3
-BEFORE_ONSET_MS = 20.0
 
 Layers = list[tuple[Array, Array]]
 
@@ -50,20 +49,20 @@ def train_network(model: EikonalModel) -> ScarNetwork:
     scarred, scar_free = training.scarred_beats, training.scar_free_beats
     beats = simulate_training_beats(model, scarred, scar_free, rng)
     channels = body_channels(model.lead_mixing[0], BODY_CHANNELS)[0]
-    mixing, nodes_mm = model.lead_mixing @ channels, model.heart.grid.points_mm
+    nodes_mm = model.heart.grid.points_mm
     places = KDTree(nodes_mm).query(farthest_points(nodes_mm, PLACES))[1]
     labels = np.zeros((scarred + scar_free, VERDICT_OUTPUTS + PLACES), bool)
     labels[:scarred, :VERDICT_OUTPUTS] = True
     labels[:scarred, VERDICT_OUTPUTS:] = beats.infarcts.inside(model.heart, model.wall)[:, places]
 
-    unseen = as_recorded(beats, mixing, rng)
+    unseen = as_recorded(beats, model, channels, rng)
     mean, projection = _whitening(unseen)
     inputs = [
-        (as_recorded(beats, mixing, rng).reshape(len(labels), -1) - mean) @ projection for _ in range(training.bodies)
+        (as_recorded(beats, model, channels, rng).reshape(len(labels), -1) - mean) @ projection for _ in range(training.bodies)
     ]
     (weights, offsets), *later = _trained(inputs, labels)
     layers = [(projection @ weights, offsets - mean @ projection @ weights), *later]
-    basis = beats.signals[::20].reshape(-1, mixing.shape[1])
+    basis = beats.signals[::20].reshape(-1, beats.signals.shape[2])
     covariance = np.sum(model.lead_mixing.transpose(0, 2, 1) @ (basis.T @ basis) @ model.lead_mixing, axis=0)
     answers = _answer(layers, unseen[:scarred])[1].astype(np.float16)
     return ScarNetwork(channels, covariance / np.diag(covariance).mean(), layers, beats.infarcts, answers)
@@ -75,10 +74,8 @@ def survey_by_network(network: ScarNetwork, beat: Beat) -> Survey:
     covariance = network.lead_covariance.astype(float) + 100
     filling = linalg.solve(covariance[np.ix_(used, used)] + LEAD_NOISE_VARIANCE * np.eye(len(used)), covariance[used])
     filling[:, used] = np.eye(len(used))
-    since_ms = beat.time_ms - beat.timing.qrs_onset_ms + BEFORE_ONSET_MS
-    qrs = beat.used_mv[(since_ms >= 0) & (since_ms < QRS_SAMPLES * QRS_STEP_MS)] @ filling @ network.channels
-    at_rest = np.pad(qrs, ((round(BEFORE_ONSET_MS / beat.step_ms), 0), (0, 0)))
-    log_odds, answer = _answer(network.layers, sampled_qrs(at_rest[None], beat.step_ms))
+    qrs = qrs_window(beat, beat.used_mv @ filling @ network.channels)
+    log_odds, answer = _answer(network.layers, sampled_qrs(qrs[None], beat.step_ms))
     nearest = np.argsort(np.sum((network.answers - answer) ** 2, axis=1), kind="stable")[:SURVEY_DRAWS]
     in_training = np.log(CONSTANTS.training.scarred_beats / CONSTANTS.training.scar_free_beats)
     return Survey("body", float(log_odds[0] - in_training), network.infarcts.chosen(nearest))
@@ -110,7 +107,13 @@ def _trained(inputs: list[Array], labels: Array) -> Layers:
     from sklearn.neural_network import MLPClassifier
 
     training = CONSTANTS.training
-    network = MLPClassifier(training.layers, alpha=1e-3, batch_size=128, learning_rate_init=2e-3, random_state=0)
+    network = MLPClassifier(
+        training.layers,
+        alpha=training.weight_decay,
+        batch_size=training.batch,
+        learning_rate_init=training.learning_rate,
+        random_state=0,
+    )
     # Dense labels would be sorted at every epoch, to find what kind they are.
     history, targets = [], sparse.csr_array(labels)
     for epoch in progress(range(training.epochs), "learning what scars do"):

@@ -10,13 +10,16 @@ from tepi.eikonal import proposals
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts, draw_infarcts
 from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
+from tepi.eikonal.multipoles import multipole_signals
 from tepi.eikonal.prior import Hypothesis, Parameters
 from tepi.parallel.backend import Backend
 from tepi.progress import progress
+from tepi.signals.beat import Beat
 
 SAMPLE_MS = np.arange(-8.0, 96, 4)
 FOOT_SHARE = 0.12
 """Those times count from when the QRS first reaches this share of its height."""
+BEFORE_ONSET_MS = 20.0
 BATCH = 12
 """Beats that share their fibres, which saves most of their cost."""
 
@@ -53,27 +56,33 @@ def simulate_training_beats(
     return TrainingBeats(signals, infarcts, (gaussian.mean[errors], gaussian.sd[errors]))
 
 
-def as_recorded(beats: TrainingBeats, mixing: Array, rng: np.random.Generator) -> Array:
-    """Give each beat a new body and new errors. `mixing` is (1 + errors) × basis × channels."""
-    count, channels, errors = len(beats.signals), mixing.shape[2], CONSTANTS.training
+def as_recorded(beats: TrainingBeats, model: EikonalModel, channels: Array, rng: np.random.Generator) -> Array:
+    """Give each beat a new body and a new error of the model. `channels` is electrodes × channels."""
+    count, training, error = len(beats.signals), CONSTANTS.training, CONSTANTS.map_error
 
     def normal(*shape: int) -> Array:
         return rng.standard_normal((count, *shape), np.float32)
 
     mean, sd = beats.geometry
     geometry = np.column_stack([np.ones(count), mean + sd * normal(len(sd))]).astype(np.float32)
-    signals = beats.signals @ np.tensordot(geometry, mixing.astype(np.float32), 1)
-    sampled = sampled_qrs(signals, QRS_STEP_MS, errors.jitter_ms * normal(), np.exp(errors.log_stretch * normal(1)))
-    # Errors reach the weak channels more than the whole field does.
-    sizes = np.sqrt(np.mean(sampled**2, axis=(0, 1)))
-    flatter = np.sqrt(sizes * sizes.mean())
-    sampled += sampled @ (errors.leak * normal(channels, channels) * flatter / np.linalg.norm(sizes))
-    power = np.sum(sampled**2, axis=2, keepdims=True)
-    envelope = np.sqrt(power + errors.throughout_qrs * power.mean(axis=1, keepdims=True))
-    envelope *= errors.detail * np.exp(errors.log_detail_sd * normal(1, 1))
-    smoothing = ndimage.gaussian_filter1d(np.eye(len(SAMPLE_MS), dtype=np.float32), errors.detail_samples)
-    smoothing /= np.linalg.norm(smoothing, axis=1, keepdims=True)
-    return sampled + envelope * (smoothing @ normal(*sampled.shape[1:])) * flatter / np.linalg.norm(flatter)
+    mixing = (model.lead_mixing @ channels).astype(np.float32)
+    signals = beats.signals @ np.tensordot(geometry, mixing, 1)
+    later_ms, slower = training.jitter_ms * normal(), np.exp(training.log_stretch * normal(1))
+    seen = multipole_signals(model.heart, model.lead_potentials @ mixing[0])
+    in_time, in_space, usual = (
+        np.asarray(own, np.float32)
+        for own in (error.root_in_time, np.transpose(error.root_in_space) @ seen, error.mean @ seen)
+    )
+    missed = usual + in_time @ normal(len(in_time), len(in_space)) @ in_space
+    sizes = np.exp(error.log_size + error.log_size_sd * normal(1, 1))
+    return sampled_qrs(signals, QRS_STEP_MS, later_ms, slower) + sizes * missed
+
+
+def qrs_window(beat: Beat, signals: Array) -> Array:
+    """Cut this beat's times × channels to the span of a simulated QRS, with rest before it."""
+    since_ms = beat.time_ms - beat.timing.qrs_onset_ms + BEFORE_ONSET_MS
+    qrs = signals[(since_ms >= 0) & (since_ms < QRS_SAMPLES * QRS_STEP_MS)]
+    return np.pad(qrs, ((round(BEFORE_ONSET_MS / beat.step_ms), 0), (0, 0)))
 
 
 def sampled_qrs(signals: Array, step_ms: float, later_ms: Array | float = 0.0, slower: Array | float = 1.0) -> Array:

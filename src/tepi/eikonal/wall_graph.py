@@ -13,6 +13,10 @@ CANDIDATES = 64
 REACH_IN_SPACINGS = 2.7
 SMALLEST_ANGLE_DEG = 21.0
 FAST_LAYER_MM = 1.8
+USUAL_SPEED_RATIO = 1.5
+"""Of conduction along fibres to that across them."""
+DETOUR = 1.04
+"""A chain of links is this much longer than the straight way, whatever its direction and the grid's spacing."""
 
 
 def wall_graph(heart: Heart) -> tuple[Array, Array]:
@@ -25,11 +29,13 @@ def wall_graph(heart: Heart) -> tuple[Array, Array]:
     allowed[allowed] = stays_in_wall(heart, np.column_stack([np.nonzero(allowed)[0], nearest[allowed]]))
     # A node at a thin edge must not be cut off.
     allowed[:, :4] |= allowed.sum(axis=1, keepdims=True) < 4
-    directions = unit(grid.points_mm[nearest] - grid.points_mm[:, None])
-    targets = _distinct_directions(nearest, directions, allowed, np.cos(np.radians(SMALLEST_ANGLE_DEG)))
+    # Directions are spread evenly in travel time. Spread evenly in space, they would leave wide gaps beside the fibre.
+    ways = grid.points_mm[nearest] - grid.points_mm[:, None]
+    ways -= (1 - 1 / USUAL_SPEED_RATIO) * (ways @ grid.fibres[:, :, None]) * grid.fibres[:, None]
+    targets = _distinct_directions(nearest, unit(ways), allowed, np.cos(np.radians(SMALLEST_ANGLE_DEG)))
     for node in np.setdiff1d(each, targets[targets != each]):
         targets[nearest[node, 0], -1] = node
-    offsets_mm = grid.points_mm[targets] - grid.points_mm[:, None]
+    offsets_mm = (grid.points_mm[targets] - grid.points_mm[:, None]) / DETOUR
     same_way = np.sign(np.einsum("nk,nlk->nl", grid.fibres, grid.fibres[targets]))[..., None]
     fibres = unit(grid.fibres[:, None] + same_way * grid.fibres[targets])
     sideways = unit(np.cross(grid.wall.outward[:, None], fibres))

@@ -1,0 +1,44 @@
+"""Measure what the model misses of a body-surface QRS, in richer hearts whose activation is known."""
+
+import numpy as np
+
+from calibration.hearts import SETTINGS
+from calibration.prior import FITTED_BLOCKS, pinned_fit
+from tepi.arrays import rms
+from tepi.eikonal.channels import BODY_CHANNELS, body_channels
+from tepi.eikonal.model import EikonalModel
+from tepi.eikonal.multipoles import multipole_signals
+from tepi.eikonal.training_beats import qrs_window, sampled_qrs
+
+# The channels do not determine the weakest multipoles, and a few dozen beats do not settle their covariance.
+RIDGE, LEAST_VARIANCE = 3e-4, 0.03
+
+
+def error_of(sample):
+    """Return samples × multipoles. The sources are the prior's, since fitted ones would have taken up the error."""
+    recorded, (problem, fit) = sample.recorded(), pinned_fit(sample, "sinus")
+    beat, leads, typical = recorded.beat, recorded.model.coarse_leads, problem.prior.typical(fit.parameters.hypothesis)
+    known = typical.changed(**{name: fit.parameters.values[name] for name in (*FITTED_BLOCKS, "geometry")})
+    model, used = EikonalModel(problem.prior, leads, SETTINGS.forward, beat.step_ms), beat.leads[~beat.withheld]
+    modelled_mv = model.signals_mv(model.simulate([known])[0], model.responses(problem.samples))[:, used]
+    channels = body_channels(leads.mixing[0][:, used], BODY_CHANNELS)[0]
+    both = [qrs_window(beat, signals_mv @ channels) for signals_mv in (beat.used_mv, modelled_mv)]
+    true, modelled = np.hsplit(sampled_qrs(np.hstack([own / rms(own) for own in both])[None], beat.step_ms)[0], 2)
+    seen = multipole_signals(model.heart, leads.potentials @ leads.mixing[0][:, used] @ channels)
+    return (true - modelled) @ np.linalg.solve(seen.T @ seen + RIDGE * np.eye(seen.shape[1]), seen.T)
+
+
+def summary(errors):
+    log_sizes = np.log([rms(own) for own in errors])
+    shapes = np.array(errors) / np.exp(log_sizes)[:, None, None]
+    departures = shapes - shapes.mean(axis=0)
+    in_time = np.einsum("bsm,btm->st", departures, departures) / departures[:, 0].size
+    in_space = np.einsum("bsm,bsn->mn", departures, departures)
+    in_space = in_space / np.diag(in_space).mean() + LEAST_VARIANCE * np.eye(len(in_space))
+    return {
+        "mean": shapes.mean(axis=0).round(2).tolist(),
+        "root_in_time": np.linalg.cholesky(in_time).round(3).tolist(),
+        "root_in_space": np.linalg.cholesky(in_space).round(3).tolist(),
+        "log_size": round(log_sizes.mean(), 2),
+        "log_size_sd": round(log_sizes.std(), 2),
+    }
