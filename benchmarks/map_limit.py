@@ -37,7 +37,7 @@ def auc_knowing(model, blocks):
     model.prior.of = narrowed
     trained, rng = network.train_network(model), np.random.default_rng(1)
     beats = as_recorded(simulate_training_beats(model, TRIED, TRIED, rng), model, trained.channels, rng)
-    return roc_auc_score(np.arange(2 * TRIED) < TRIED, network._answer(trained.layers, beats)[0])
+    return roc_auc_score(np.arange(2 * TRIED) < TRIED, network._answer(trained.whitening, trained.layers, beats)[0])
 
 
 def main(sheet, name):

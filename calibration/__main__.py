@@ -58,7 +58,7 @@ def derive_model(simulated, ecgs):
 
 
 def derive_map_error(samples):
-    maps = [own for own in samples if not own.scarred and own.rhythm == "sinus" and own.truth and own.is_map()]
+    maps = [own for own in samples if not own.scarred and own.rhythm == "sinus" and own.truth and own.is_whole_map()]
     store(map_error=map_error.summary(each(map_error.error_of, maps)))
 
 

@@ -53,9 +53,9 @@ class Sample:
         beat = self.kept("beat", subject.signals, lambda: pipeline.signals(subject, SETTINGS, anatomy, transfer))
         return Recorded(heart, field, beat, shared)
 
-    def is_map(self):
+    def is_whole_map(self):
         beat = self.recorded().beat
-        return not beat.on_heart.any() and len(beat.leads) >= FEWEST_BODY_LEADS
+        return not beat.on_heart.any() and len(beat.leads) >= FEWEST_BODY_LEADS and beat.timing.t_peak_ms
 
     def prepare(self, surveyed=False):
         self.recorded(surveyed)

@@ -1,4 +1,4 @@
-"""Measure what the model misses of a body-surface QRS, in richer hearts whose activation is known."""
+"""Measure what the model misses of a body-surface map, in richer hearts whose activation is known."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from calibration.hearts import SETTINGS
 from calibration.prior import FITTED_BLOCKS, pinned_fit
 from tepi.arrays import rms
 from tepi.eikonal.channels import BODY_CHANNELS, body_channels
+from tepi.eikonal.map_samples import samples_of_recording
 from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.multipoles import multipole_signals
-from tepi.eikonal.training_beats import qrs_window, sampled_qrs
 
 # The channels do not determine the weakest multipoles, and a few dozen beats do not settle their covariance.
 RIDGE, LEAST_VARIANCE = 3e-4, 0.03
@@ -22,8 +22,7 @@ def error_of(sample):
     model, used = EikonalModel(problem.prior, leads, SETTINGS.forward, beat.step_ms), beat.leads[~beat.withheld]
     modelled_mv = model.signals_mv(model.simulate([known])[0], model.responses(problem.samples))[:, used]
     channels = body_channels(leads.mixing[0][:, used], BODY_CHANNELS)[0]
-    both = [qrs_window(beat, signals_mv @ channels) for signals_mv in (beat.used_mv, modelled_mv)]
-    true, modelled = np.hsplit(sampled_qrs(np.hstack([own / rms(own) for own in both])[None], beat.step_ms)[0], 2)
+    true, modelled = (samples_of_recording(beat, own @ channels) for own in (beat.used_mv, modelled_mv))
     seen = multipole_signals(model.heart, leads.potentials @ leads.mixing[0][:, used] @ channels)
     return (true - modelled) @ np.linalg.solve(seen.T @ seen + RIDGE * np.eye(seen.shape[1]), seen.T)
 

@@ -163,15 +163,17 @@ class Training(Group):
     learning_rate: Numerical = 4e-3
     weight_decay: Judged = 8.0
     """With much less, two networks agree on the model's own beats but not on a richer heart's."""
-    components: Count = 100
+    components: Count = 110
     whitening: Numerical = 0.7
     layers: Annotated[tuple[int, ...], NUMERICAL] = 192, 192, 192
+    share_without_t_wave: Numerical = 0.2
+    """So that a recording that stops early can be judged too."""
     jitter_ms: Judged = 1.0
     log_stretch: Judged = 0.06
 
 
 class MapError(Group):
-    """What the model misses of a sinus QRS on the body, as samples × multipoles, in shares of the signal.
+    """What the model misses of a sinus beat on the body, as samples × multipoles, in shares of the signal.
 
     It is size · (mean + root_in_time · Z · root_in_spaceᵀ), with Z standard normal and a log-normal size.
     """

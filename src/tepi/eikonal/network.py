@@ -16,9 +16,10 @@ from tepi.arrays import Array
 from tepi.eikonal.channels import BODY_CHANNELS, body_channels
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
-from tepi.eikonal.model import EikonalModel
+from tepi.eikonal.map_samples import LATE_SHARES, samples_of_recording
+from tepi.eikonal.model import QRS_SAMPLES, EikonalModel
 from tepi.eikonal.survey import SURVEY_DRAWS, Survey
-from tepi.eikonal.training_beats import as_recorded, qrs_window, sampled_qrs, simulate_training_beats
+from tepi.eikonal.training_beats import as_recorded, simulate_training_beats
 from tepi.progress import progress
 from tepi.signals.beat import Beat
 
@@ -36,6 +37,7 @@ class ScarNetwork:
     """Electrodes × channels."""
     lead_covariance: Array
     """By which missing leads are filled in."""
+    whitening: tuple[Array, Array]
     layers: Layers
     """Weights and offsets."""
     infarcts: Infarcts
@@ -56,16 +58,16 @@ def train_network(model: EikonalModel) -> ScarNetwork:
     labels[:scarred, VERDICT_OUTPUTS:] = beats.infarcts.inside(model.heart, model.wall)[:, places]
 
     unseen = as_recorded(beats, model, channels, rng)
-    mean, projection = _whitening(unseen)
-    inputs = [
-        (as_recorded(beats, model, channels, rng).reshape(len(labels), -1) - mean) @ projection for _ in range(training.bodies)
-    ]
-    (weights, offsets), *later = _trained(inputs, labels)
-    layers = [(projection @ weights, offsets - mean @ projection @ weights), *later]
-    basis = beats.signals[::20].reshape(-1, beats.signals.shape[2])
+    whitening, inputs = _whitening(unseen), []
+    for _ in range(training.bodies):
+        sampled = as_recorded(beats, model, channels, rng)
+        sampled[rng.random(len(sampled)) < training.share_without_t_wave, -len(LATE_SHARES) :] = np.nan
+        inputs.append(_inputs(whitening, sampled))
+    layers = _trained(inputs, labels)
+    basis = beats.signals[::20, :QRS_SAMPLES].reshape(-1, beats.signals.shape[2])
     covariance = np.sum(model.lead_mixing.transpose(0, 2, 1) @ (basis.T @ basis) @ model.lead_mixing, axis=0)
-    answers = _answer(layers, unseen[:scarred])[1].astype(np.float16)
-    return ScarNetwork(channels, covariance / np.diag(covariance).mean(), layers, beats.infarcts, answers)
+    answers = _answer(whitening, layers, unseen[:scarred])[1].astype(np.float16)
+    return ScarNetwork(channels, covariance / np.diag(covariance).mean(), whitening, layers, beats.infarcts, answers)
 
 
 def survey_by_network(network: ScarNetwork, beat: Beat) -> Survey:
@@ -74,16 +76,23 @@ def survey_by_network(network: ScarNetwork, beat: Beat) -> Survey:
     covariance = network.lead_covariance.astype(float) + 100
     filling = linalg.solve(covariance[np.ix_(used, used)] + LEAD_NOISE_VARIANCE * np.eye(len(used)), covariance[used])
     filling[:, used] = np.eye(len(used))
-    qrs = qrs_window(beat, beat.used_mv @ filling @ network.channels)
-    log_odds, answer = _answer(network.layers, sampled_qrs(qrs[None], beat.step_ms))
+    sampled = samples_of_recording(beat, beat.used_mv @ filling @ network.channels)
+    log_odds, answer = _answer(network.whitening, network.layers, sampled[None])
     nearest = np.argsort(np.sum((network.answers - answer) ** 2, axis=1), kind="stable")[:SURVEY_DRAWS]
     in_training = np.log(CONSTANTS.training.scarred_beats / CONSTANTS.training.scar_free_beats)
     return Survey("body", float(log_odds[0] - in_training), network.infarcts.chosen(nearest))
 
 
-def _answer(layers: Layers, sampled: Array) -> tuple[Array, Array]:
+def _inputs(whitening: tuple[Array, Array], sampled: Array) -> Array:
+    """The last input says whether the T wave is missing, so that the network does not take it for a usual one."""
+    (mean, projection), flat = whitening, sampled.reshape(len(sampled), -1)
+    missing = np.isnan(flat)
+    return np.column_stack([np.where(missing, 0, flat - mean) @ projection, missing[:, -1]])
+
+
+def _answer(whitening: tuple[Array, Array], layers: Layers, sampled: Array) -> tuple[Array, Array]:
     """Return each beat's log odds of any scar, and the root of each place's chance of lying in it."""
-    values = sampled.reshape(len(sampled), -1)
+    values = _inputs(whitening, sampled)
     for weights, offsets in layers[:-1]:
         values = np.maximum(values @ weights + offsets, 0)
     values = values @ layers[-1][0] + layers[-1][1]

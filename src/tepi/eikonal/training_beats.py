@@ -1,25 +1,22 @@
-"""Thousands of sinus QRS complexes from the prior, with and without scar, as imperfect leads would record them."""
+"""Thousands of sinus beats from the prior, with and without scar, as imperfect leads would record them."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from tepi.arrays import Array
 from tepi.eikonal import proposals
+from tepi.eikonal.action_potential import Responses
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts, draw_infarcts
+from tepi.eikonal.map_samples import late_sampler, map_samples
 from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
 from tepi.eikonal.multipoles import multipole_signals
-from tepi.eikonal.prior import Hypothesis, Parameters
+from tepi.eikonal.prior import USUAL_T_PEAK_MS, Hypothesis, Parameters
 from tepi.parallel.backend import Backend
 from tepi.progress import progress
-from tepi.signals.beat import Beat
 
-SAMPLE_MS = np.arange(-8.0, 96, 4)
-FOOT_SHARE = 0.12
-"""Those times count from when the QRS first reaches this share of its height."""
-BEFORE_ONSET_MS = 20.0
+BEAT_MS = 400
 BATCH = 12
 """Beats that share their fibres, which saves most of their cost."""
 
@@ -27,7 +24,7 @@ BATCH = 12
 @dataclass(frozen=True)
 class TrainingBeats:
     signals: Array
-    """Beats × samples × lead basis. The scarred beats come first."""
+    """Beats × (the QRS's times, then the late samples) × lead basis. The scarred beats come first."""
     infarcts: Infarcts
     geometry: tuple[Array, Array]
     """The mean and standard deviation of each of its errors."""
@@ -39,8 +36,11 @@ def simulate_training_beats(
     sinus, count = Hypothesis("sinus"), scarred + scar_free
     gaussian = model.prior.of(sinus)
     infarcts = draw_infarcts(model.heart, model.wall, scarred, rng)
-    signals = np.empty((count, QRS_SAMPLES, model.lead_mixing.shape[1]), np.float32)
-    responses = model.responses(QRS_SAMPLES)
+    timing, time_ms = model.prior.timing, np.arange(0, BEAT_MS, QRS_STEP_MS)
+    late = late_sampler(time_ms - timing.qrs_onset_ms, USUAL_T_PEAK_MS)
+    sampler = np.vstack([np.eye(QRS_SAMPLES, len(time_ms)), late])
+    responses = Responses(sampler, timing, QRS_STEP_MS)
+    signals = np.empty((count, len(sampler), model.lead_mixing.shape[1]), np.float32)
     batches = np.array_split(rng.permutation(count), count // BATCH)
     normals = rng.normal(size=(count, len(gaussian.sd)))[np.argsort(np.concatenate(batches))]
 
@@ -66,7 +66,7 @@ def as_recorded(beats: TrainingBeats, model: EikonalModel, channels: Array, rng:
     mean, sd = beats.geometry
     geometry = np.column_stack([np.ones(count), mean + sd * normal(len(sd))]).astype(np.float32)
     mixing = (model.lead_mixing @ channels).astype(np.float32)
-    signals = beats.signals @ np.tensordot(geometry, mixing, 1)
+    qrs, late = np.hsplit(beats.signals @ np.tensordot(geometry, mixing, 1), [QRS_SAMPLES])
     later_ms, slower = training.jitter_ms * normal(), np.exp(training.log_stretch * normal(1))
     seen = multipole_signals(model.heart, model.lead_potentials @ mixing[0])
     in_time, in_space, usual = (
@@ -75,25 +75,4 @@ def as_recorded(beats: TrainingBeats, model: EikonalModel, channels: Array, rng:
     )
     missed = usual + in_time @ normal(len(in_time), len(in_space)) @ in_space
     sizes = np.exp(error.log_size + error.log_size_sd * normal(1, 1))
-    return sampled_qrs(signals, QRS_STEP_MS, later_ms, slower) + sizes * missed
-
-
-def qrs_window(beat: Beat, signals: Array) -> Array:
-    """Cut this beat's times × channels to the span of a simulated QRS, with rest before it."""
-    since_ms = beat.time_ms - beat.timing.qrs_onset_ms + BEFORE_ONSET_MS
-    qrs = signals[(since_ms >= 0) & (since_ms < QRS_SAMPLES * QRS_STEP_MS)]
-    return np.pad(qrs, ((round(BEFORE_ONSET_MS / beat.step_ms), 0), (0, 0)))
-
-
-def sampled_qrs(signals: Array, step_ms: float, later_ms: Array | float = 0.0, slower: Array | float = 1.0) -> Array:
-    """Align and scale beats × times × channels, so that neither a faint onset nor the gain matters."""
-    times = signals.shape[1]
-    signals = ndimage.gaussian_filter1d(np.eye(times, dtype=np.float32), 2 / step_ms, axis=0, mode="nearest") @ signals
-    size = np.linalg.norm(signals, axis=2)
-    above = size / size.max(axis=1, keepdims=True) - FOOT_SHARE
-    each, foot = np.arange(len(size)), np.maximum((above > 0).argmax(axis=1), 1)
-    foot = foot - np.clip(above[each, foot] / (above[each, foot] - above[each, foot - 1] + 1e-9), 0, 1)
-    places = np.clip((foot + later_ms / step_ms)[:, None] + slower * SAMPLE_MS / step_ms, 0, times - 1.001)
-    early, late_share = places.astype(int), (places % 1).astype(np.float32)[..., None]
-    sampled = signals[each[:, None], early] * (1 - late_share) + signals[each[:, None], early + 1] * late_share
-    return sampled / np.sqrt(np.mean(sampled**2, axis=(1, 2), keepdims=True))
+    return map_samples(qrs, late, QRS_STEP_MS, later_ms, slower) + sizes * missed
