@@ -15,7 +15,19 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import filters, hearts, map_error, pacing, prior, real_ecgs, rules, spread, starting_prior, steepness
+from calibration import (
+    body_errors,
+    filters,
+    hearts,
+    map_error,
+    pacing,
+    prior,
+    real_ecgs,
+    rules,
+    spread,
+    starting_prior,
+    steepness,
+)
 from tepi.eikonal.constants import FITTED_FILE
 
 PARTS = "model", "error", "pacing", "ecg", "rules", "spread", "filters"
@@ -23,6 +35,8 @@ PRIOR_ROUNDS = 2
 REAL_WEIGHT = 0.05
 """Real ECGs all lie on the one built-in anatomy, whose own errors the prior must not learn."""
 ELECTROGRAM_WEIGHT = 0.5
+REAL_EVERY = 8
+"""So few real ECGs are enough for the seven values of the error's shape."""
 
 
 def each(work, *arguments):
@@ -50,27 +64,33 @@ def derive_model(simulated, ecgs):
     real = [sample for sample in ecgs if sample.scarred is False]
     weights = np.repeat([1, ELECTROGRAM_WEIGHT, REAL_WEIGHT], [len(maps), len(electrograms), len(real)])
     start = starting_prior.starting_prior(maps[0].recorded().model.coarse)
-    store(prior=start)
+    store(prior=start, body_errors=body_errors.START)
     for _ in range(PRIOR_ROUNDS):
         fits = each(prior.fitted, maps + electrograms + real)
         store(prior=each(prior.updated_prior, [fits], [weights], [start])[0])
     store(steepness=steepness.fitted_steepness([sample for sample in simulated if not sample.subject.torso]))
 
 
-def derive_map_error(samples):
+def derive_errors(samples, ecgs):
     maps = [own for own in samples if not own.scarred and own.rhythm == "sinus" and own.truth and own.is_whole_map()]
+    store(body_errors=body_errors.START)
     store(map_error=map_error.summary(each(map_error.error_of, maps)))
+    real = [sample for sample in ecgs if sample.scarred is False][::REAL_EVERY]
+    weights = np.repeat([1, REAL_WEIGHT * REAL_EVERY], [len(maps), len(real)])
+    store(body_errors=body_errors.fitted_shape(each(body_errors.residuals_of, maps + real), weights))
 
 
 def derive_ecg_rule(ecgs):
-    judged = [sample for sample in ecgs if sample.scarred is not None]
-    sampled, scarred = np.array(each(real_ecgs.early_qrs_of, judged)), np.array([own.scarred for own in judged])
-    known = sampled, scarred, np.array([own.territory for own in judged]), *each(real_ecgs.scar_changes, judged[:1])[0]
+    sampled, heights_mv, shapes = map(np.array, zip(*each(real_ecgs.qrs_of, ecgs)))
+    labelled = np.array([own.scarred is not None for own in ecgs])
+    scarred, territories = (
+        np.array([getattr(own, name) for own in ecgs])[labelled] for name in ("scarred", "territory")
+    )
+    sampled, scarred = sampled[labelled], scarred.astype(bool)
+    known = sampled, scarred, territories, *each(real_ecgs.scar_changes, ecgs[:1])[0]
     evidence, errors = real_ecgs.held_out_evidence(*known), real_ecgs.infarct_errors(*known)
     store(healthy_ecg=real_ecgs.stored_summary(sampled[~scarred]), infarct_ecg_errors=errors.round(4).tolist())
-    heights_mv = each(real_ecgs.qrs_height_of, [sample for sample in judged if not sample.scarred])
-    store(tallest_healthy_qrs_mv=round(np.quantile(heights_mv, real_ecgs.HEALTHY_HEIGHT_SHARE), 2))
-    shapes = np.array(each(real_ecgs.qrs_shape_of, ecgs))
+    store(tallest_healthy_qrs_mv=round(np.quantile(heights_mv[labelled][~scarred], real_ecgs.HEALTHY_HEIGHT_SHARE), 2))
     store(**real_ecgs.usual_shapes(shapes, np.array([own.rhythm for own in ecgs])), paced_penalty=0)
     leads = each(real_ecgs.paced_lead, [sample for sample in ecgs if sample.rhythm in ("lbbb", "rbbb")])
     store(paced_penalty=round(np.quantile(leads, real_ecgs.BLOCKS_NAMED_SHARE), 1))
@@ -122,7 +142,7 @@ def main():
     if options.only in (None, "model"):
         derive_model(simulated, ecgs)
     if options.only in (None, "error"):
-        derive_map_error(simulated + others)
+        derive_errors(simulated + others, ecgs)
     if options.only in (None, "pacing"):
         derive_pacing(simulated + others)
     if options.only in (None, "ecg"):

@@ -9,6 +9,7 @@ import numpy as np
 
 from tepi import pipeline
 from tepi.eikonal.constants import CONSTANTS
+from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.prior import FEWEST_BODY_LEADS
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.shared_model import build_shared_model, with_surveys
@@ -73,6 +74,13 @@ def coarse_problem(recorded):
     shared = recorded.model
     heart = recorded.heart.coarsened()
     return Problem(heart, shared.coarse, shared.coarse_leads, recorded.lead_field, recorded.beat, SETTINGS)
+
+
+def modelled_mv(recorded, problem, parameters):
+    """Return the model's signals in the beat's own leads."""
+    model = EikonalModel(problem.prior, recorded.model.coarse_leads, SETTINGS.forward, recorded.beat.step_ms)
+    [wave] = model.simulate([parameters])
+    return recorded.beat.referenced(model.signals_mv(wave, model.responses(problem.samples)))
 
 
 def read_samples(sheet, answers, work):

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from calibration.hearts import SETTINGS
+from calibration.hearts import modelled_mv
 from calibration.prior import FITTED_BLOCKS, pinned_fit
 from tepi.arrays import rms
 from tepi.eikonal.channels import BODY_CHANNELS, body_channels
 from tepi.eikonal.map_samples import samples_of_recording
-from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.multipoles import multipole_signals
 
 # The channels do not determine the weakest multipoles, and a few dozen beats do not settle their covariance.
@@ -19,11 +18,11 @@ def error_of(sample):
     recorded, (problem, fit) = sample.recorded(), pinned_fit(sample, "sinus")
     beat, leads, typical = recorded.beat, recorded.model.coarse_leads, problem.prior.typical(fit.parameters.hypothesis)
     known = typical.changed(**{name: fit.parameters.values[name] for name in (*FITTED_BLOCKS, "geometry")})
-    model, used = EikonalModel(problem.prior, leads, SETTINGS.forward, beat.step_ms), beat.leads[~beat.withheld]
-    modelled_mv = model.signals_mv(model.simulate([known])[0], model.responses(problem.samples))[:, used]
+    used = beat.leads[~beat.withheld]
     channels = body_channels(leads.mixing[0][:, used], BODY_CHANNELS)[0]
-    true, modelled = (samples_of_recording(beat, own @ channels) for own in (beat.used_mv, modelled_mv))
-    seen = multipole_signals(model.heart, leads.potentials @ leads.mixing[0][:, used] @ channels)
+    both_mv = beat.used_mv, modelled_mv(recorded, problem, known)[:, ~beat.withheld]
+    true, modelled = (samples_of_recording(beat, own @ channels) for own in both_mv)
+    seen = multipole_signals(problem.prior.heart, leads.potentials @ leads.mixing[0][:, used] @ channels)
     return (true - modelled) @ np.linalg.solve(seen.T @ seen + RIDGE * np.eye(seen.shape[1]), seen.T)
 
 

@@ -30,17 +30,11 @@ def standard_beat(sample):
     return recorded.beat, population.standard_columns(recorded.beat, recorded.lead_field.electrodes_mm)
 
 
-def early_qrs_of(sample):
+def qrs_of(sample):
+    """Return its early samples, its height and its shape."""
     beat, columns = standard_beat(sample)
-    return population.early_qrs(beat.signals_mv[:, columns], beat.timing.qrs_onset_ms, beat.step_ms)
-
-
-def qrs_shape_of(sample):
-    return wide_qrs.qrs_shape(*standard_beat(sample))
-
-
-def qrs_height_of(sample):
-    return population.qrs_height_mv(*standard_beat(sample))
+    early = population.early_qrs(beat.signals_mv[:, columns], beat.timing.qrs_onset_ms, beat.step_ms)
+    return early, population.qrs_height_mv(beat, columns), wide_qrs.qrs_shape(beat, columns)
 
 
 def scar_changes(sample):

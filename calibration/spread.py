@@ -2,15 +2,15 @@
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import ndtri
 
 from calibration.hearts import SETTINGS
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.interpretation import spread_kind
 from tepi.estimators import estimator_for
+from tepi.evaluation.agreement import activation_errors_ms
+from tepi.evaluation.measures import NINETY_PERCENT_SDS
 from tepi.parallel.backend import Backend
 
-COVERED = 0.9
 FEWEST_BEATS = 4
 
 
@@ -20,12 +20,12 @@ def wanted_factor(sample):
     [posterior] = estimator.fit_together([recorded], SETTINGS, Backend())
     found = estimator.interpret(recorded.heart, recorded.lead_field, recorded.beat, posterior, SETTINGS)
     kind = spread_kind(recorded.beat, found.more_attributes["rhythm"])
-    nearest = KDTree(recorded.heart.cloud.points_mm).query(truth["points"])[1]
-    errors_ms = np.where(truth["scar"], np.nan, found.activation_ms[nearest] - truth["activation_ms"])
-    errors_ms[np.isinf(errors_ms)] = np.nan
-    standardised = np.abs(errors_ms - np.nanmedian(errors_ms)) / found.activation_sd_ms[nearest]
+    timed = ~truth["scar"].astype(bool) & np.isfinite(truth["activation_ms"])
+    nearest = KDTree(recorded.heart.cloud.points_mm).query(truth["points"][timed])[1]
+    errors_ms = activation_errors_ms(truth["activation_ms"][timed], found.activation_ms, nearest)
+    standardised = errors_ms / found.activation_sd_ms[nearest]
     stated = CONSTANTS.activation_sd_factors.get(kind, 1)
-    return kind, stated * np.nanquantile(standardised, COVERED) / ndtri((1 + COVERED) / 2)
+    return kind, stated * np.nanquantile(standardised, 0.9) / NINETY_PERCENT_SDS
 
 
 def summary(wanted):

@@ -16,6 +16,7 @@ from tepi.setting_groups import CommonSettings, flattened
 if TYPE_CHECKING:
     from tepi.anatomy.heart import Heart
     from tepi.forward.lead_field import LeadField
+    from tepi.inputs.sheet import Subject
     from tepi.parallel.backend import Backend
     from tepi.posterior import Findings, Posterior
     from tepi.signals.beat import Beat
@@ -125,3 +126,8 @@ def estimator_named(name: str) -> Estimator[Any, Any]:
 def estimator_for(settings: CommonSettings) -> Estimator[Any, Any]:
     """Return the estimator that these settings choose."""
     return estimator_named(settings.estimator)
+
+
+def fitted_with(subject: Subject, settings: CommonSettings) -> list[Subject]:
+    """Return the rows that are fitted together with this one, itself included. There are none if it is fitted alone."""
+    return subject.fit_group if estimator_for(settings).uses_what_is_known else []

@@ -12,7 +12,7 @@ import tepi
 from tepi.anatomy.heart import Heart, build_heart
 from tepi.assembly import assemble
 from tepi.errors import InputError, blaming
-from tepi.estimators import Recorded, estimator_for
+from tepi.estimators import Recorded, estimator_for, fitted_with
 from tepi.forward.given_transfer import with_given_transfer
 from tepi.forward.lead_field import LeadField, build_lead_field
 from tepi.inputs.geometry import GivenHeart, read_heart
@@ -93,10 +93,6 @@ def estimate_together(settings: Settings, stages: list[dict[str, Any]], backend:
     if not all(np.array_equal(own.heart.cloud.points_mm, recordings[0].heart.cloud.points_mm) for own in recordings):
         raise InputError("The torsos of this fit_group bring its heart into different frames. Give its rows one torso.")
     return estimator_for(settings).fit_together(recordings, settings, backend)
-
-
-def fitted_with(subject: Subject, settings: Settings) -> list[Subject]:
-    return subject.fit_group if estimator_for(settings).uses_what_is_known else []
 
 
 def findings(

@@ -10,11 +10,10 @@ from tepi.eikonal.network import survey_by_network
 from tepi.eikonal.prior import FEWEST_BODY_LEADS
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit
-from tepi.eikonal.rhythms import RhythmFit, fit_rhythms
+from tepi.eikonal.rhythms import RhythmFit, are_paced, fit_rhythms, paced_on_the_heart
 from tepi.eikonal.settings import EikonalSettings
 from tepi.eikonal.steepness import survey_by_steepness
 from tepi.eikonal.survey import Kind, Survey
-from tepi.eikonal.verdict import tempered_cost
 from tepi.eikonal.wide_qrs import qrs_shape, rhythms_like
 from tepi.estimators import Recorded
 from tepi.parallel.backend import Backend
@@ -61,9 +60,8 @@ def prepare_case(recorded: Recorded, settings: EikonalSettings, backend: Backend
         problem = problem_of(recorded.beat)
         rhythms = fit_rhythms(problem, possible, backend)
     if beat.on_heart.all():
-        rivals = {found.rhythm == "paced": found for found in reversed(rhythms)}.values()
-        first = min(rivals, key=lambda found: tempered_cost([found.settled], [problem.prior]))
-        rhythms.sort(key=lambda found: found is not first)
+        paced = paced_on_the_heart([[found.settled] for found in rhythms], [problem.prior])
+        rhythms.sort(key=lambda found: are_paced([found.settled]) != paced)
     return Case(recorded, problem, rhythms, None if beat.known_scar else _survey(recorded))
 
 

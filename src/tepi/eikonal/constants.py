@@ -100,19 +100,16 @@ class Scars(Group):
 
 
 class BodyErrors(Group):
-    """The power of the model's error on the body, as shares of the signal's at that time or of its peak.
+    """The power of the model's error on the body, as shares of the signal's at that time or of its peak."""
 
-    Fitted to healthy beats' residuals, these grew until they hid scars.
-    """
-
-    in_qrs: Judged = 0.05
-    throughout_qrs: Judged = 0.025
-    after_qrs: Judged = 0.025
-    floor: Judged = 2.5e-4
-    flatter: Judged = 0.5
-    even: Judged = 0.05
+    in_qrs: Fitted
+    throughout_qrs: Fitted
+    after_qrs: Fitted
+    floor: Fitted
+    flatter: Fitted
+    even: Fitted
     """What reaches weak channels beyond their share of the field."""
-    leak: Judged = 0.05
+    leak: Fitted
 
 
 class ElectrogramErrors(Group):
@@ -128,7 +125,6 @@ class ElectrogramErrors(Group):
 
 
 class Errors(Group):
-    body: BodyErrors = BodyErrors()
     electrograms: ElectrogramErrors = ElectrogramErrors()
     body_spread: Judged = 0.35
     electrogram_spread: Judged = 1.0
@@ -280,6 +276,7 @@ class Constants(Group):
     paced_beat: Annotated[dict[str, Normal], FITTED]
     """For predictions: the values that paced beats were fitted with. Their onset counts from that of the QRS."""
     steepness: Steepness
+    body_errors: BodyErrors
     map_error: Annotated[MapError, FITTED]
     healthy_ecg: Annotated[dict[str, Any], FITTED]
     infarct_ecg_errors: Annotated[list[list[float]], FITTED]

@@ -11,9 +11,10 @@ from tepi.eikonal import proposals
 from tepi.eikonal.case import Case
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
+from tepi.eikonal.rhythms import are_paced, paced_on_the_heart
 from tepi.eikonal.search import Peak, Search, ranked
 from tepi.eikonal.survey import Kind, Survey, families, pooled
-from tepi.eikonal.verdict import Evidence, assumption_doubt, discount, doubt_of, mimics_a_block, tempered_cost
+from tepi.eikonal.verdict import Evidence, assumption_doubt, discount, doubt_of, mimics_a_block
 
 SCAR_FREE_PEAKS, SCARRED_PEAKS, FAMILIES = 2, 5, 5
 
@@ -116,15 +117,11 @@ def _worth(peaks: int, share: float) -> int:
 
 
 def _of_likeliest_rhythms(peaks: list[Peak], cases: list[Case]) -> list[Peak]:
-    """Decide for each beat whether it is paced, among the choices in which scar was sought."""
-
-    def paced(peak: Peak) -> tuple[bool, ...]:
-        return tuple(fit.parameters.hypothesis.rhythm == "paced" for fit in peak.fits)
-
-    priors = [case.problem.prior for case in cases]
-    sought = sorted({paced(peak) for peak in peaks if peak.scar_count})
-    groups = [[peak for peak in peaks if paced(peak) == own] for own in sought]
-    return min(groups, key=lambda group: tempered_cost(group[0].fits, priors))
+    """A scar may have changed which beats are paced. Only choices in which one was sought can be compared."""
+    sought = {are_paced(peak.fits) for peak in peaks if peak.scar_count}
+    rivals = [peak.fits for peak in peaks if are_paced(peak.fits) in sought]
+    paced = paced_on_the_heart(rivals, [case.problem.prior for case in cases])
+    return [peak for peak in peaks if are_paced(peak.fits) == paced]
 
 
 def _around(search: Search, scar_free: Peak, groups: list[Infarcts]) -> list[Part]:

@@ -35,7 +35,9 @@ def sampler_for(beat: Beat) -> Array:
 
 
 class Likelihood:
-    def __init__(self, beat: Beat, channels: list[Channels], least_error: float) -> None:
+    def __init__(
+        self, beat: Beat, channels: list[Channels], least_error: float, on_body: BodyErrors = CONSTANTS.body_errors
+    ) -> None:
         shape = CONSTANTS.errors
         self.sampler = sampler = sampler_for(beat)
         self.centres_ms = sampler @ beat.time_ms
@@ -61,7 +63,7 @@ class Likelihood:
             if kind.reach is None:
                 errors = self._electrogram_errors(recorded, leak, shape.electrograms)
             else:
-                errors = self._body_errors(recorded, leak, kind.reach, shape.body)
+                errors = self._body_errors(recorded, leak, kind.reach, on_body)
             sizes, shapes = np.linalg.eigh(whitener @ errors @ whitener.T / noise_mv**2)
             rotations.append(shapes.transpose(0, 2, 1) @ whitener / noise_mv)
             error_sizes.append(np.maximum(sizes, 0))

@@ -29,7 +29,7 @@ FEWEST_BODY_LEADS = 20
 
 
 @dataclass(frozen=True)
-class Tissue:
+class TissueMap:
     """A wall that is given node by node, with no shape of scar. Its scar's values then say only what fills it."""
 
     inside_mm: Array
@@ -43,7 +43,7 @@ class Hypothesis:
     rhythm: str
     pacing_anchor_mm: Array | None = None
     scars: tuple[scar.Anchor, ...] = ()
-    tissue: Tissue | None = None
+    tissue: TissueMap | None = None
 
 
 @dataclass(frozen=True)

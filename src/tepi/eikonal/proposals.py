@@ -10,7 +10,7 @@ from tepi.arrays import Array
 from tepi.eikonal import scar
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
-from tepi.eikonal.prior import Hypothesis, Parameters, Prior, Tissue
+from tepi.eikonal.prior import Hypothesis, Parameters, Prior, TissueMap
 
 PACING_SITES = 200
 # A face that lies beyond the wall has no slope to lead it back, so each depth is tried.
@@ -70,7 +70,7 @@ def with_infarct(parameters: Parameters, infarcts: Infarcts, index: int) -> Para
     return _with_scars(parameters, (infarcts.anchor(index),), infarcts.values[index].astype(float))
 
 
-def with_tissue(parameters: Parameters, tissue: Tissue | None) -> Parameters:
+def with_tissue(parameters: Parameters, tissue: TissueMap | None) -> Parameters:
     return Parameters(dataclasses.replace(parameters.hypothesis, tissue=tissue), parameters.values)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tepi.eikonal import proposals
 from tepi.eikonal.constants import CONSTANTS
-from tepi.eikonal.prior import Parameters
+from tepi.eikonal.prior import Parameters, Prior
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.refinement import Fit, refine
 from tepi.eikonal.screening import best_by_qrs
@@ -39,6 +39,28 @@ def fit_rhythms(problem: Problem, rhythms: list[str], backend: Backend) -> list[
     for found in sorted(fits, key=lambda found: found.settled.evidence_cost):
         by_rhythm.setdefault(found.rhythm, found)
     return list(by_rhythm.values())
+
+
+def are_paced(fits: list[Fit]) -> tuple[bool, ...]:
+    return tuple(fit.parameters.hypothesis.rhythm == "paced" for fit in fits)
+
+
+def paced_on_the_heart(rivals: list[list[Fit]], priors: list[Prior]) -> tuple[bool, ...]:
+    """Decide from electrograms which of a heart's beats are paced. Each rival has a fit for every beat.
+
+    A strained Purkinje network can mimic a paced beat, and a paced beat a scar. Beside the overstated likelihood of
+    electrograms such strain would count for nothing, so all but the prior's share of the cost is discounted.
+    """
+
+    def tempered_cost(fits: list[Fit]) -> float:
+        strain = 0.0
+        for parameters, prior in zip((fit.parameters for fit in fits), priors):
+            standardised = prior.of(parameters.hypothesis).standardised(parameters.values)
+            strain += standardised @ standardised / 2 - prior.log_rhythm_share(parameters.hypothesis)
+        return strain + (fits[0].evidence_cost - strain) / CONSTANTS.rhythms.electrogram_tempering
+
+    best_of_each = {are_paced(fits): fits for fits in sorted(rivals, key=lambda fits: -fits[0].evidence_cost)}
+    return are_paced(min(best_of_each.values(), key=tempered_cost))
 
 
 def settle(problem: Problem, start: Parameters) -> RhythmFit:

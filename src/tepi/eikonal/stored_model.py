@@ -16,7 +16,7 @@ from tepi.eikonal import proposals, scar
 from tepi.eikonal.draws import family_member
 from tepi.eikonal.explanation import Part
 from tepi.eikonal.model import EikonalModel
-from tepi.eikonal.prior import BLOCKS, Hypothesis, Parameters, Tissue
+from tepi.eikonal.prior import BLOCKS, Hypothesis, Parameters, TissueMap
 from tepi.eikonal.wall_model import WallModel, build_wall_model
 from tepi.estimators import Recorded
 from tepi.forward.lead_basis import LeadBasis
@@ -120,7 +120,7 @@ def restored(result: Mapping[str, Any]) -> StoredModel:
     anywhere = (scar.anchor_near(heart, wall, nodes_mm[0]),)
     draws = []
     for draw, filling in enumerate(result["model/draws/scar_filling"]):
-        own = Tissue(result["model/draws/inside_scar_mm"][draw], result["model/draws/log_slowness"][draw])
+        own = TissueMap(result["model/draws/inside_scar_mm"][draw], result["model/draws/log_slowness"][draw])
         values = {name: result[f"model/draws/{name}"][draw] for name in OF_THE_HEART}
         values |= {"scars": filling, "geometry": np.zeros(0)}
         draws.append(Parameters(Hypothesis("paced", scars=anywhere, tissue=own), values))

@@ -71,19 +71,6 @@ def doubt_of(fit: Fit, prior: Prior) -> float:
     )
 
 
-def tempered_cost(fits: list[Fit], priors: list[Prior]) -> float:
-    """Return a peak's cost with all but the prior's share discounted. On the heart, it says if a beat is paced.
-
-    A strained Purkinje network can mimic a paced beat, and a paced beat a scar. Beside the overstated likelihood of
-    electrograms, such strain would count for nothing.
-    """
-    strain = 0.0
-    for parameters, prior in zip((fit.parameters for fit in fits), priors):
-        standardised = prior.of(parameters.hypothesis).standardised(parameters.values)
-        strain += standardised @ standardised / 2 - prior.log_rhythm_share(parameters.hypothesis)
-    return strain + (fits[0].evidence_cost - strain) / CONSTANTS.rhythms.electrogram_tempering
-
-
 def mimics_a_block(fit: Fit, problem: Problem) -> bool:
     """In a right block, how the wave crosses the septum and enters the RV is unknown, and a scar there can shape it."""
     grid = problem.prior.heart.grid

@@ -64,11 +64,17 @@ def agreement(answer: Mapping[str, Array], result: Mapping[str, Any]) -> dict[st
     return {name: float(value) for name, value in measures.items()}
 
 
+def activation_errors_ms(true_ms: Array, activation_ms: Array, nearest: Array) -> Array:
+    """`nearest` gives the result's point for each true time."""
+    found_ms = silent_as_last(activation_ms)[nearest]
+    return np.abs(found_ms - on_same_clock(true_ms, found_ms))
+
+
 def _activation(true_ms: Array, result: Mapping[str, Any], nearest: Array) -> dict[str, Any]:
     found_ms = silent_as_last(result["activation_ms"])[nearest]
     unfitted_ms = silent_as_last(result["prior_activation_ms"])[nearest]
     sd_ms = np.nan_to_num(result["activation_sd_ms"][nearest])
-    error_ms = np.abs(found_ms - on_same_clock(true_ms, found_ms))
+    error_ms = activation_errors_ms(true_ms, result["activation_ms"], nearest)
     return {
         "r": np.corrcoef(true_ms, found_ms)[0, 1],
         "r_unfitted": np.corrcoef(true_ms, unfitted_ms)[0, 1],

@@ -39,6 +39,7 @@ COHORT_COLUMNS = [
     "scar_reason",
     "reason",
     *electrophysiology.COLUMNS,
+    "any_scar_probability",
 ]
 SEGMENT_COLUMNS = ["subject", "patient", "segment", "layer", "volume_ml", "scar_share", "activation_ms", "apd_ms"]
 SEGMENT_COLUMNS += ["apd90_ms", "repolarisation_ms", "layer_name"]

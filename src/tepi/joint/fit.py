@@ -12,7 +12,7 @@ from tepi.eikonal.fit import explained, fine_search, posteriors_from
 from tepi.eikonal.kernels import SHARE, SLOWNESS
 from tepi.eikonal.model import EikonalModel
 from tepi.eikonal.posterior import EikonalPosterior
-from tepi.eikonal.prior import Parameters, Tissue
+from tepi.eikonal.prior import Parameters, TissueMap
 from tepi.eikonal.search import Peak
 from tepi.estimators import Recorded
 from tepi.joint.inversion import invert
@@ -83,7 +83,7 @@ def _scar_chance(model: EikonalModel, parts: list[Part]) -> Array:
     return np.average(inside, axis=0, weights=[part.weight for part in parts])
 
 
-def _freed(model: EikonalModel, start: list[Parameters], tissue: Tissue) -> list[Parameters]:
+def _freed(model: EikonalModel, start: list[Parameters], tissue: TissueMap) -> list[Parameters]:
     """Give the beats this wall, and one set of values for what fills its scar."""
     donor = start[0]
     if len(donor.hypothesis.scars) != 1 and model.prior.known_inside_mm is None:
@@ -92,7 +92,7 @@ def _freed(model: EikonalModel, start: list[Parameters], tissue: Tissue) -> list
     return [proposals.with_tissue(proposals.with_scars_of(own, donor), tissue) for own in start]
 
 
-def _in_wall(peak: Peak, wall: Tissue) -> Peak:
+def _in_wall(peak: Peak, wall: TissueMap) -> Peak:
     return Peak([replace(fit, parameters=proposals.with_tissue(fit.parameters, wall)) for fit in peak.fits])
 
 

@@ -10,7 +10,7 @@ from scipy import linalg
 from tepi.arrays import Array
 from tepi.eikonal.kernels import SHARE
 from tepi.eikonal.model import Wave
-from tepi.eikonal.prior import Parameters, Tissue
+from tepi.eikonal.prior import Parameters, TissueMap
 from tepi.eikonal.problem import Problem
 from tepi.eikonal.proposals import with_tissue
 from tepi.eikonal.steepness import SteepnessModel
@@ -37,7 +37,7 @@ class Misfit:
             self._steepness = SteepnessModel(recorded.heart, electrodes_mm, local_activation(beat)[1])
             self._floor = np.sum(self._by_steepness(self._steepness, trial.wave) ** 2, axis=0).argmin()
 
-    def __call__(self, tissues: list[Tissue]) -> Array:
+    def __call__(self, tissues: list[TissueMap]) -> Array:
         """Run a whole beat in each wall, and return the whitened residuals × walls."""
         problem = self._problem
         beats = [with_tissue(self._fitted, tissue) for tissue in tissues]

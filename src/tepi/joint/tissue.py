@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from tepi.anatomy.cloud import farthest_points
 from tepi.anatomy.heart import Heart
 from tepi.arrays import Array
-from tepi.eikonal.prior import Tissue
+from tepi.eikonal.prior import TissueMap
 
 OUTLINE_SD_MM = 5.0
 # No place is ruled in or out.
@@ -33,11 +33,11 @@ class TissuePrior:
         self._slowness = LOG_SLOWNESS_SD * middling
         self.size = self._outline.shape[1] + self._slowness.shape[1]
 
-    def tissue(self, values: Array) -> Tissue:
+    def tissue(self, values: Array) -> TissueMap:
         """The values are standard normal."""
         of_outline, of_slowness = np.split(values, [self._outline.shape[1]])
         inside_mm = self._start_mm + self._outline @ of_outline
-        return Tissue(inside_mm.astype(np.float32), (self._slowness @ of_slowness).astype(np.float32))
+        return TissueMap(inside_mm.astype(np.float32), (self._slowness @ of_slowness).astype(np.float32))
 
 
 def _bumps(nodes_mm: Array, centres_mm: Array) -> sparse.csr_array:

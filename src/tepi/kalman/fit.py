@@ -60,13 +60,14 @@ class _Passes:
         used = ~beat.withheld
         self.transfer_mv = beat.referenced(lead_field.transfer_mv.T).T
         self.onset = Onset(first_sites(heart, beat.rhythm, beat.pacing_site_mm))
-        self.generic = self.unfiltered()
+        self.generic = self.first_guess = self.unfiltered()
         if settings.model.match_qrs:
             # The ranks must not differ in this.
             self.onset = backend.communicator.broadcast(choose_onset(heart, lead_field, beat, settings.model))
+            self.first_guess = self.unfiltered()
         qrs = (beat.time_ms >= timing.qrs_onset_ms) & (beat.time_ms <= max(timing.qrs_end_ms, timing.qrs_onset_ms + 40))
         recorded_mv = rms(beat.used_mv[qrs], 0)
-        modelled_mv = rms(self.unfiltered()[qrs] @ self.transfer_mv[used].T, 0)
+        modelled_mv = rms(self.first_guess[qrs] @ self.transfer_mv[used].T, 0)
         gains = beat.typical(recorded_mv, np.median) / beat.typical(modelled_mv, np.median)
         self.gain = float(gains[beat.used_on_heart.argmin()])
         self.transfer_mv *= np.where(beat.on_heart, gains[beat.used_on_heart.argmax()], self.gain)[:, None]
@@ -141,8 +142,7 @@ def filter_generic_beat(
 ) -> KalmanPosterior:
     """Filter the beat as often as the settings ask. `images_tissue` adds a last pass by the dual filter."""
     passes = _Passes(heart, lead_field, beat, settings, backend, full_rank)
-    track = passes.run()
-    prior = passes.unfiltered()
+    track, prior = passes.run(), passes.first_guess
     for _ in range(settings.filter.noise_passes):
         passes.levels = reestimated(passes.levels, track, passes.transfer, passes.correlation, beat.step_ms)
         track = passes.run()

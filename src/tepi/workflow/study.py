@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from tepi.errors import InputError, some
-from tepi.estimators import estimator_for
+from tepi.estimators import estimator_for, fitted_with
 from tepi.formats.reading import checksum
 from tepi.inputs.grid import read_grid
 from tepi.inputs.sheet import PATH_COLUMNS, Subject, choose, read_sheet
@@ -144,7 +144,7 @@ class Study:
 
     def _chain(self, subject: Subject, rows: dict[str, Any], cell: str, tunings: dict[str, Any]) -> dict[str, Job]:
         """The jobs behind the other beats of a fit_group stand in it too, as `signals_2` and the like."""
-        together = subject.fit_group if estimator_for(self.cells[cell]).uses_what_is_known else []
+        together = fitted_with(subject, self.cells[cell])
         beats = [self._by_name[row.subject] for row in together] or [subject]
         suffixes = [f"_{number}" for number in range(1, len(together) + 1)] or [""]
         chain: dict[str, Job] = {}
