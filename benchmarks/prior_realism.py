@@ -9,16 +9,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from calibration.hearts import SETTINGS, read_samples
+from tepi.eikonal.map_samples import QRS_SAMPLE_MS, map_samples
 from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, generic_model
 from tepi.eikonal.population import standard_columns
 from tepi.eikonal.prior import Hypothesis, Parameters
-from tepi.eikonal.training_beats import sampled_qrs
 
 DRAWS = 600
 
 
 def qrs(signals_mv, step_ms):
-    return sampled_qrs((signals_mv - signals_mv.mean(axis=1, keepdims=True))[None], step_ms).ravel()
+    referenced = (signals_mv - signals_mv.mean(axis=1, keepdims=True))[None]
+    return map_samples(referenced, referenced[:, -1:], step_ms)[0, : len(QRS_SAMPLE_MS)].ravel()
 
 
 def main(sheet, answers, work):

@@ -1,10 +1,13 @@
 """Scar from the body surface alone, by the default estimator with its shortest search."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
 from tepi.anatomy.paths import wall_paths
+from tepi.eikonal.network import survey_by_network
 from tepi.estimators import estimator_for
 from tepi.forward.lead_field import build_lead_field
 from tepi.parallel.backend import Backend
@@ -41,3 +44,11 @@ def test_a_transmural_scar_is_found_and_placed(heart):
     dice = 2 * np.sum(scar & found.scar) / (scar.sum() + found.scar.sum())
     assert found.scar_status == "found"
     assert dice > 0.6
+
+    healthy_mv = record(heart, simulate_beat(heart, wall_paths(heart), None), field.potentials, SNR_DB)
+    qrs_alone = replace(beat, timing=replace(timing, t_peak_ms=None))
+    with_scar, without = (
+        survey_by_network(model.network, replace(qrs_alone, signals_mv=own_mv[:220])).log_odds
+        for own_mv in (signals_mv, healthy_mv)
+    )
+    assert without < 0 < with_scar

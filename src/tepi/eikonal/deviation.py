@@ -45,7 +45,8 @@ def filter_deviation(
         transfer=np.ascontiguousarray(transfer_mv / scale_mv[:, None], settings.precision),
         initial_variance=settings.filter.initial_variance,
         spread=settings.filter.spread,
-        backend=backend,
+        # It takes a second, so neither ranks nor checkpoints would pay.
+        backend=Backend(backend.device),
     )
     tracker = ReducedRankFilter(space, smooth_basis(cloud_mm, settings.filter.rank))
     track = run_filter(tracker, missed_mv / scale_mv, Noise(process, noise_variance), float(lengths_ms.mean()))
