@@ -14,6 +14,7 @@ import tepi
 from tepi import pipeline
 from tepi.eikonal import network
 from tepi.eikonal.model import generic_model
+from tepi.eikonal.prior import Hypothesis
 from tepi.eikonal.shared_model import build_shared_model
 from tepi.eikonal.training_beats import as_recorded, simulate_training_beats
 from tepi.forward.lead_basis import build_lead_basis
@@ -25,18 +26,13 @@ KNOWN = {"nothing": (), "the conductor": ("geometry",), "the healthy activation"
 
 
 def auc_knowing(model, blocks):
-    whole = model.prior.of
-
-    def narrowed(hypothesis):
-        gaussian = whole(hypothesis)
-        sd = gaussian.sd.copy()
-        for name in blocks:
-            sd[gaussian.slices[name]] *= 1e-3
-        return replace(gaussian, sd=sd)
-
-    model.prior.of = narrowed
-    trained, rng = network.train_network(model), np.random.default_rng(1)
-    beats = as_recorded(simulate_training_beats(model, TRIED, TRIED, rng), model, trained.channels, rng)
+    gaussian = model.prior.of(Hypothesis("sinus"))
+    sd = gaussian.sd.copy()
+    for name in blocks:
+        sd[gaussian.slices[name]] = 0
+    healthy, rng = (Hypothesis("sinus"), replace(gaussian, sd=sd)), np.random.default_rng(1)
+    trained = network.train_network(model, healthy)
+    beats = as_recorded(simulate_training_beats(model, healthy, TRIED, TRIED, rng), model, trained.channels, rng)
     return roc_auc_score(np.arange(2 * TRIED) < TRIED, network._answer(trained.whitening, trained.layers, beats)[0])
 
 
@@ -47,8 +43,8 @@ def main(sheet, name):
     placed = transfer.placement
     leads = build_lead_basis(heart, transfer.lead_field, placed.torso, placed.lungs, settings.forward)
     shared = build_shared_model(heart, leads)
+    model = generic_model(heart.coarsened(), shared.coarse, shared.coarse_leads, settings.forward)
     for known, blocks in KNOWN.items():
-        model = generic_model(heart.coarsened(), shared.coarse, shared.coarse_leads, settings.forward)
         print(f"AUC with {known} known: {auc_knowing(model, blocks):.2f}", flush=True)
 
 

@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -100,12 +101,19 @@ def derive_ecg_rule(ecgs):
 
 def derive_map_rules(samples, work):
     each(partial(hearts.Sample.prepare, surveyed=True), one_of_each_geometry(samples))
+    # With no rule, the fit alone rules nothing out, and every paced map is surveyed.
+    store_rules({"fit alone": {}})
     judged = list(zip(each(rules.evidence_of, samples), samples))
     listed = [{"subject": own.subject.subject, "scarred": own.scarred} | vars(evidence) for evidence, own in judged]
     (work / "evidence.json").write_text(json.dumps(listed))
-    return {
-        kind: rules.fitted_rule(*zip(*((evidence, own.scarred) for evidence, own in judged if evidence.kind == kind)))
-        for kind in ("body", "electrograms", "fit alone")
+
+    def of_kinds(*kinds):
+        return zip(*((evidence, own.scarred) for evidence, own in judged if evidence.kind in kinds))
+
+    fitted, scarred = of_kinds("fit alone", "paced")
+    return {kind: rules.fitted_rule(*of_kinds(kind)) for kind in ("body", "electrograms")} | {
+        "fit alone": rules.fitted_rule([replace(own, survey=0) for own in fitted], scarred),
+        "paced": rules.fitted_rule(*of_kinds("paced"), rules_out=False),
     }
 
 
@@ -148,7 +156,7 @@ def main():
     if options.only in (None, "ecg"):
         store_rules(derive_ecg_rule(ecgs))
     if options.only in (None, "rules"):
-        store_rules(derive_map_rules(simulated + others, work))
+        store_rules(derive_map_rules(simulated + hearts.phantom_samples(work) + others, work))
     if options.only in (None, "spread") and others:
         # The prior was fitted to the simulated hearts, so their errors would be too small.
         store(activation_sd_factors=spread.summary(each(spread.wanted_factor, [own for own in others if own.truth])))

@@ -18,11 +18,14 @@ from tepi.formats.atomic import written_whole
 from tepi.formats.tables import read_table
 from tepi.forward.lead_basis import build_lead_basis
 from tepi.inputs.sheet import Subject, read_sheet
+from tepi.phantoms.cohort import Phantom, write_phantoms
 from tepi.phantoms.realistic.cohort import Case, write_cohort
+from tepi.phantoms.simulate import PhantomScar
 from tepi.settings import Settings
 
 SETTINGS = Settings()
 ANATOMIES = range(1, 7)
+CLEAN_BEATS = 12
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,19 @@ def read_samples(sheet, answers, work):
         scarred = bool(np.load(truth)["scar"].any()) if truth else {"yes": True, "no": False}.get(row.get("scar"))
         samples.append(Sample(subject, scarred, row.get("rhythm", ""), truth, work, row.get("territory", "")))
     return samples
+
+
+def phantom_samples(work):
+    """Simulate paced maps that the model fits cleanly. There a needless scar's gain is least discounted."""
+    rng, folder = np.random.default_rng(0), work / "hearts" / "phantoms"
+    phantoms = []
+    for number in range(CLEAN_BEATS):
+        angle_deg = 360 * number / CLEAN_BEATS
+        scar = PhantomScar(angle_deg + rng.uniform(90, 270), radius_mm=rng.uniform(18, 30)) if number % 3 == 2 else None
+        phantoms.append(Phantom(f"clean-{number}", True, scar, (angle_deg + 15, rng.uniform(0.3, 0.8), number % 2)))
+    if not (folder / "subjects.tsv").exists():
+        write_phantoms(folder, tuple(phantoms))
+    return read_samples(folder / "subjects.tsv", folder / "answers.tsv", work)
 
 
 def simulated_samples(seed, work):

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_expit, ndtri
+from scipy.special import log_expit, logit, ndtri
 
 from calibration.hearts import SETTINGS
 from tepi.eikonal.constants import CONSTANTS
@@ -13,6 +13,8 @@ from tepi.parallel.backend import Backend
 MARGIN = 0.3
 FALSE_MAP_SHARE = 0.01
 """So few hearts cannot show a rate this low, so it is read from a normal curve through the scar-free ones."""
+LEAST_PROBABILITY = 0.75
+"""Of a scar that is found. Simulated classes can lie much farther apart than real ones will."""
 MISSED_SHARE = 0.08
 """Of the scarred hearts, thin and small scars included, that may be called `none`."""
 UNUSED_BY_MAPS = {
@@ -48,6 +50,7 @@ def fitted_rule(evidence, scarred, false_share=0.0, rules_out=True):
         nearest_scarred = log_odds[scarred & (log_odds > found_above)].min()
         found_above = max(found_above, (scar_free.max() + nearest_scarred) / 2)
         found_above = max(found_above, scar_free.mean() + ndtri(1 - FALSE_MAP_SHARE) * scar_free.std(ddof=1))
+        found_above = max(found_above, logit(LEAST_PROBABILITY))
     none_below = min(np.quantile(log_odds[scarred], MISSED_SHARE), 0) - MARGIN if rules_out else -np.inf
     found, none = specific & (log_odds > found_above), log_odds < none_below
     return dict(zip(("log_odds_at_zero", "per_survey", "per_gain", "per_doubt_fall"), line.tolist())) | {

@@ -181,6 +181,17 @@ class MapError(Group):
     log_size_sd: float
 
 
+class PacedSurvey(Group):
+    share_of_training: Numerical = 0.5
+    """Of the beats that the network for sinus rhythm learns from."""
+    site_sd_mm: Judged = 5.0
+    sds: Annotated[dict[str, float], JUDGED] = {
+        **{"slowness": 0.1, "along": 0.1, "across": 0.2, "fast_layer": 0.2},
+        **{"coupling": 0.25, "recovery": 17.0},
+    }
+    """Of the whole wall's values, about the scar-free fit. All others keep their prior."""
+
+
 class Population(Group):
     """Of the survey for a standard ECG."""
 
@@ -295,6 +306,7 @@ class Constants(Group):
     """The log Bayes factor above which a patch that the papers' filters outline is scar."""
     errors: Errors = Errors()
     training: Training = Training()
+    paced_survey: PacedSurvey = PacedSurvey()
     population: Population = Population()
     search: Searching = Searching()
     verdicts: Verdicts = Verdicts()

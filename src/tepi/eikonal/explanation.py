@@ -11,6 +11,7 @@ from tepi.eikonal import proposals
 from tepi.eikonal.case import Case
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
+from tepi.eikonal.paced_survey import survey_paced_beat
 from tepi.eikonal.rhythms import are_paced, paced_on_the_heart
 from tepi.eikonal.search import Peak, Search, ranked
 from tepi.eikonal.survey import Kind, Survey, families, pooled
@@ -74,6 +75,9 @@ def _from_peaks(search: Search, cases: list[Case], peaks: list[Peak]) -> Explana
         confounded=confounded and not survey,
         doubt_fall=math.log(_doubt_at(clear[0], cases) / _doubt_at(fitted[0], cases)),
     )
+    if _wants_paced_survey(best, cases, evidence):
+        survey = survey_paced_beat(cases[0])
+        evidence = replace(evidence, kind=survey.kind, survey=_log_odds_of(survey, cases))
     probability, limits = expit(evidence.log_odds), CONSTANTS.verdicts
     # A fitted scar that gains little is mostly standing in for the model's error.
     trust = limits.most_fitted_share * max(gain, 0) / (max(gain, 0) + limits.half_trusted_gain) if survey else 1
@@ -83,6 +87,13 @@ def _from_peaks(search: Search, cases: list[Case], peaks: list[Peak]) -> Explana
         unscarred = Peak([replace(fit, parameters=proposals.without_scar(fit.parameters)) for fit in best.fits])
         scarred += _scaled(_around(search, unscarred, _grouped(survey, cases, probability)), 1 - trust)
     return Explanation(_scaled(scar_free, 1 - probability) + _scaled(scarred, probability), evidence)
+
+
+def _wants_paced_survey(best: Peak, cases: list[Case], evidence: Evidence) -> bool:
+    """It takes longer than the fit, so it is kept for a lone paced map in which the fit does not rule scar out."""
+    of_whole_map = cases[0].survey is not None and cases[0].survey.kind == "body"
+    ruled_out = evidence.rule.none_below is not None and evidence.log_odds < evidence.rule.none_below
+    return are_paced(best.fits) == (True,) and of_whole_map and not ruled_out
 
 
 def _on_heart(cases: list[Case]) -> bool:

@@ -27,15 +27,19 @@ def late_sampler(since_onset_ms: Array, to_peak_ms: float) -> Array:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def samples_of_recording(beat: Beat, signals: Array) -> Array:
-    """Return samples × channels, from times × channels on this clock. Without a T wave, the late ones are NaN."""
+def samples_of_recording(beat: Beat, signals: Array, stretch: float = 1.0) -> Array:
+    """Return samples × channels, from times × channels on this beat's clock. Without a T wave, the late ones are NaN.
+
+    The QRS's samples lie `stretch` times as far apart as in sinus rhythm.
+    """
     timing, since_ms = beat.timing, beat.time_ms - beat.timing.qrs_onset_ms
-    qrs = signals[(since_ms >= -BEFORE_ONSET_MS) & (since_ms < QRS_SAMPLES * QRS_STEP_MS - BEFORE_ONSET_MS)]
-    qrs = np.pad(qrs, ((round(BEFORE_ONSET_MS / beat.step_ms), 0), (0, 0)))
+    window_ms, step_ms = since_ms / stretch + BEFORE_ONSET_MS, beat.step_ms / stretch
+    qrs = signals[(window_ms >= 0) & (window_ms < QRS_SAMPLES * QRS_STEP_MS)]
+    qrs = np.pad(qrs, ((round(BEFORE_ONSET_MS / step_ms), 0), (0, 0)))
     late = np.full((len(LATE_SHARES), signals.shape[1]), np.nan)
     if timing.t_peak_ms:
         late = late_sampler(since_ms, timing.t_peak_ms - timing.qrs_onset_ms) @ signals
-    return map_samples(qrs[None], late[None], beat.step_ms)[0]
+    return map_samples(qrs[None], late[None], step_ms)[0]
 
 
 def map_samples(

@@ -1,4 +1,4 @@
-"""The survey for a body-surface map in sinus rhythm: a small neural network, trained on this very geometry.
+"""The survey for a body-surface map: a small neural network, trained on this very geometry.
 
 It learns from the heart model's beats whether there is a scar, and where. The scar's draws are those of the training
 beats on which its answer is most like its answer on the recording.
@@ -17,7 +17,8 @@ from tepi.eikonal.channels import BODY_CHANNELS, body_channels
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.infarcts import Infarcts
 from tepi.eikonal.map_samples import LATE_SHARES, samples_of_recording
-from tepi.eikonal.model import QRS_SAMPLES, EikonalModel
+from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
+from tepi.eikonal.prior import Gaussian, Hypothesis
 from tepi.eikonal.survey import SURVEY_DRAWS, Survey
 from tepi.eikonal.training_beats import as_recorded, simulate_training_beats
 from tepi.progress import progress
@@ -43,13 +44,16 @@ class ScarNetwork:
     infarcts: Infarcts
     answers: Array
     """For each of those, as `_answer` gives them."""
+    stretch: float = 1.0
+    """How much slower its clock runs than that of a sinus beat."""
 
 
-def train_network(model: EikonalModel) -> ScarNetwork:
+def train_network(model: EikonalModel, healthy: tuple[Hypothesis, Gaussian], share: float = 1.0) -> ScarNetwork:
+    """`healthy` is the prior of the beat without its scar, and `share` is of the usual number of training beats."""
     # The seed is fixed, so that a user's cannot change a verdict.
     rng, training = np.random.default_rng(0), CONSTANTS.training
-    scarred, scar_free = training.scarred_beats, training.scar_free_beats
-    beats = simulate_training_beats(model, scarred, scar_free, rng)
+    scarred, scar_free = round(share * training.scarred_beats), round(share * training.scar_free_beats)
+    beats = simulate_training_beats(model, healthy, scarred, scar_free, rng)
     channels = body_channels(model.lead_mixing[0], BODY_CHANNELS)[0]
     nodes_mm = model.heart.grid.points_mm
     places = KDTree(nodes_mm).query(farthest_points(nodes_mm, PLACES))[1]
@@ -63,11 +67,12 @@ def train_network(model: EikonalModel) -> ScarNetwork:
         sampled = as_recorded(beats, model, channels, rng)
         sampled[rng.random(len(sampled)) < training.share_without_t_wave, -len(LATE_SHARES) :] = np.nan
         inputs.append(_inputs(whitening, sampled))
-    layers = _trained(inputs, labels)
+    layers = _trained(inputs, labels, share)
     basis = beats.signals[::20, :QRS_SAMPLES].reshape(-1, beats.signals.shape[2])
     covariance = np.sum(model.lead_mixing.transpose(0, 2, 1) @ (basis.T @ basis) @ model.lead_mixing, axis=0)
     answers = _answer(whitening, layers, unseen[:scarred])[1].astype(np.float16)
-    return ScarNetwork(channels, covariance / np.diag(covariance).mean(), whitening, layers, beats.infarcts, answers)
+    covariance /= np.diag(covariance).mean()
+    return ScarNetwork(channels, covariance, whitening, layers, beats.infarcts, answers, model.step_ms / QRS_STEP_MS)
 
 
 def survey_by_network(network: ScarNetwork, beat: Beat) -> Survey:
@@ -76,7 +81,7 @@ def survey_by_network(network: ScarNetwork, beat: Beat) -> Survey:
     covariance = network.lead_covariance.astype(float) + 100
     filling = linalg.solve(covariance[np.ix_(used, used)] + LEAD_NOISE_VARIANCE * np.eye(len(used)), covariance[used])
     filling[:, used] = np.eye(len(used))
-    sampled = samples_of_recording(beat, beat.used_mv @ filling @ network.channels)
+    sampled = samples_of_recording(beat, beat.used_mv @ filling @ network.channels, network.stretch)
     log_odds, answer = _answer(network.whitening, network.layers, sampled[None])
     nearest = np.argsort(np.sum((network.answers - answer) ** 2, axis=1), kind="stable")[:SURVEY_DRAWS]
     in_training = np.log(CONSTANTS.training.scarred_beats / CONSTANTS.training.scar_free_beats)
@@ -111,15 +116,15 @@ def _whitening(sampled: Array) -> tuple[Array, Array]:
     )
 
 
-def _trained(inputs: list[Array], labels: Array) -> Layers:
+def _trained(inputs: list[Array], labels: Array, share: float) -> Layers:
     """Return the weights' mean over the last third of the training, which is steadier than where it ends."""
     from sklearn.neural_network import MLPClassifier
 
     training = CONSTANTS.training
     network = MLPClassifier(
         training.layers,
-        alpha=training.weight_decay,
-        batch_size=training.batch,
+        alpha=share * training.weight_decay,
+        batch_size=round(share * training.batch),
         learning_rate_init=training.learning_rate,
         random_state=0,
     )

@@ -60,9 +60,13 @@ class Search:
         return alone if len(rhythms) == 1 else self.refined([alone.start], 6, "joining the beats")[0]
 
     def settled(self, peak: Peak) -> Peak:
-        """Descend further, with and without shaking the fit loose, as a comparison with a scar would have."""
-        shaken = self.refined([peak.start], 4, "settling", error=CONSTANTS.search.firmer_error)
-        return ranked([peak, *self.refined([peak.start, shaken[0].start], 8, "settling")])[0]
+        """Descend until the fit stops gaining, also shaking it loose, as a comparison with a scar would have."""
+        for _ in range(2 * self._settings.rounds):
+            [shaken] = self.refined([peak.start], 4, "settling", error=CONSTANTS.search.firmer_error)
+            before, peak = peak, ranked([peak, *self.refined([peak.start, shaken.start], 8, "settling")])[0]
+            if peak.cost > before.cost - CONSTANTS.search.settled_gain:
+                break
+        return peak
 
     def with_and_without_scar(self, rhythms: list[list[RhythmFit]], hints: list[Infarcts]) -> list[Peak]:
         """Return peaks, the most probable first. `rhythms` are each beat's, and the first of each hint is tried."""

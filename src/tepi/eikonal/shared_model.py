@@ -6,7 +6,7 @@ from tepi.anatomy.heart import Heart
 from tepi.eikonal import population
 from tepi.eikonal.model import generic_model
 from tepi.eikonal.network import ScarNetwork, train_network
-from tepi.eikonal.prior import FEWEST_BODY_LEADS
+from tepi.eikonal.prior import FEWEST_BODY_LEADS, Hypothesis
 from tepi.eikonal.wall_model import WallModel, build_wall_model
 from tepi.forward.lead_basis import LeadBasis
 from tepi.forward.lead_field import LeadField
@@ -42,7 +42,8 @@ def with_surveys(shared: SharedModel, heart: Heart, lead_field: LeadField, forwa
     )
     with repeatable_rounding():
         if electrodes >= FEWEST_BODY_LEADS:
-            return replace(shared, network=train_network(model))
+            sinus = Hypothesis("sinus")
+            return replace(shared, network=train_network(model, (sinus, model.prior.of(sinus))))
         # The population's rule was set in an assumed body. In known ones, simulated healthy hearts broke it.
         if lead_field.assumed and electrodes <= population.MOST_LEADS:
             return replace(shared, ecg_scars=population.simulate_ecg_scars(model))

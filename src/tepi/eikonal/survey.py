@@ -15,7 +15,7 @@ from tepi.arrays import Array
 from tepi.eikonal.infarcts import Infarcts
 from tepi.eikonal.wall_model import WallModel
 
-Kind = Literal["known", "electrograms", "body", "ecg", "fit alone", "few leads"]
+Kind = Literal["known", "electrograms", "body", "paced", "ecg", "fit alone", "few leads"]
 """From the best evidence to none. The last two have no survey."""
 SURVEY_DRAWS = 80
 

@@ -1,4 +1,4 @@
-"""Thousands of sinus beats from the prior, with and without scar, as imperfect leads would record them."""
+"""Thousands of beats from the prior, with and without scar, as imperfect leads would record them."""
 
 from dataclasses import dataclass
 
@@ -12,11 +12,10 @@ from tepi.eikonal.infarcts import Infarcts, draw_infarcts
 from tepi.eikonal.map_samples import late_sampler, map_samples
 from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
 from tepi.eikonal.multipoles import multipole_signals
-from tepi.eikonal.prior import USUAL_T_PEAK_MS, Hypothesis, Parameters
+from tepi.eikonal.prior import USUAL_T_PEAK_MS, Gaussian, Hypothesis, Parameters
 from tepi.parallel.backend import Backend
 from tepi.progress import progress
 
-BEAT_MS = 400
 BATCH = 12
 """Beats that share their fibres, which saves most of their cost."""
 
@@ -31,21 +30,21 @@ class TrainingBeats:
 
 
 def simulate_training_beats(
-    model: EikonalModel, scarred: int, scar_free: int, rng: np.random.Generator
+    model: EikonalModel, healthy: tuple[Hypothesis, Gaussian], scarred: int, scar_free: int, rng: np.random.Generator
 ) -> TrainingBeats:
-    sinus, count = Hypothesis("sinus"), scarred + scar_free
-    gaussian = model.prior.of(sinus)
+    (hypothesis, gaussian), count = healthy, scarred + scar_free
     infarcts = draw_infarcts(model.heart, model.wall, scarred, rng)
-    timing, time_ms = model.prior.timing, np.arange(0, BEAT_MS, QRS_STEP_MS)
-    late = late_sampler(time_ms - timing.qrs_onset_ms, USUAL_T_PEAK_MS)
-    sampler = np.vstack([np.eye(QRS_SAMPLES, len(time_ms)), late])
-    responses = Responses(sampler, timing, QRS_STEP_MS)
+    timing = model.prior.timing
+    to_peak_ms = timing.t_peak_ms - timing.qrs_onset_ms if timing.t_peak_ms else USUAL_T_PEAK_MS
+    time_ms = model.step_ms * np.arange(max((timing.qrs_onset_ms + 1.2 * to_peak_ms) // model.step_ms, QRS_SAMPLES))
+    sampler = np.vstack([np.eye(QRS_SAMPLES, len(time_ms)), late_sampler(time_ms - timing.qrs_onset_ms, to_peak_ms)])
+    responses = Responses(sampler, timing, model.step_ms)
     signals = np.empty((count, len(sampler), model.lead_mixing.shape[1]), np.float32)
     batches = np.array_split(rng.permutation(count), count // BATCH)
     normals = rng.normal(size=(count, len(gaussian.sd)))[np.argsort(np.concatenate(batches))]
 
     def simulate(batch: Array) -> None:
-        hearts = [Parameters(sinus, gaussian.values(normal)) for normal in normals[batch]]
+        hearts = [Parameters(hypothesis, gaussian.values(normal)) for normal in normals[batch]]
         hearts = [proposals.with_infarct(own, infarcts, i) if i < scarred else own for own, i in zip(hearts, batch)]
         signals[batch] = [model.basis_signals(wave, responses) for wave in model.simulate(hearts)]
 

@@ -55,7 +55,9 @@ class Evidence:
         log_odds = float(
             np.dot(self.terms, [rule.log_odds_at_zero, rule.per_survey, rule.per_gain, rule.per_doubt_fall])
         )
-        return min(log_odds, 0) if self.confounded else log_odds
+        # The electrograms' curve knows gains only from hearts whose steepness spoke for a scar.
+        uncalibrated = self.kind == "electrograms" and self.survey < 0
+        return min(log_odds, 0) if self.confounded or uncalibrated else log_odds
 
 
 def doubt_of(fit: Fit, prior: Prior) -> float:
