@@ -14,7 +14,7 @@ MARGIN = 0.3
 FALSE_MAP_SHARE = 0.01
 """So few hearts cannot show a rate this low, so it is read from a normal curve through the scar-free ones."""
 LEAST_PROBABILITY = 0.75
-"""Of a scar that is found. Simulated classes can lie much farther apart than real ones will."""
+"""Of any verdict's being right. Simulated classes can lie much farther apart than real ones will."""
 MISSED_SHARE = 0.08
 """Of the scarred hearts, thin and small scars included, that may be called `none`."""
 UNUSED_BY_MAPS = {
@@ -51,7 +51,8 @@ def fitted_rule(evidence, scarred, false_share=0.0, rules_out=True):
         found_above = max(found_above, (scar_free.max() + nearest_scarred) / 2)
         found_above = max(found_above, scar_free.mean() + ndtri(1 - FALSE_MAP_SHARE) * scar_free.std(ddof=1))
         found_above = max(found_above, logit(LEAST_PROBABILITY))
-    none_below = min(np.quantile(log_odds[scarred], MISSED_SHARE), 0) - MARGIN if rules_out else -np.inf
+    none_below = min(np.quantile(log_odds[scarred], MISSED_SHARE) - MARGIN, -logit(LEAST_PROBABILITY))
+    none_below = none_below if rules_out else -np.inf
     found, none = specific & (log_odds > found_above), log_odds < none_below
     return dict(zip(("log_odds_at_zero", "per_survey", "per_gain", "per_doubt_fall"), line.tolist())) | {
         "found_above": round(float(found_above), 2),

@@ -46,7 +46,7 @@ def mapped(heart, field, scar, pacing_node=None):
     return truth, Beat(signals_mv, np.arange(LEADS), [], none, none, noise_mv, 1.0, 0.0, timing)
 
 
-@pytest.mark.parametrize("site, kind", [(None, "body"), ((20, 0.3, 0.0), "paced")])
+@pytest.mark.parametrize("site, kind", [(None, "body"), ((80, 0.7, 1.0), "paced")])
 def test_a_transmural_scar_is_found_and_placed(heart, field, model, site, kind):
     (truth, beat), estimator = mapped(heart, field, SCAR, site and node_at(heart, *site)), estimator_for(SETTINGS)
     posterior = estimator.fit(heart, field, beat, model, SETTINGS, Backend())
