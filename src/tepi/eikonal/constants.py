@@ -126,6 +126,8 @@ class ElectrogramErrors(Group):
 
 class Errors(Group):
     electrograms: ElectrogramErrors = ElectrogramErrors()
+    few_leads_leak: Judged = 0.05
+    """A map's leak would excuse nearly any misfit of an ECG, whose waveforms span all of its channels."""
     body_spread: Judged = 0.35
     electrogram_spread: Judged = 1.0
     """How far log α² differs between channels."""

@@ -35,9 +35,7 @@ def sampler_for(beat: Beat) -> Array:
 
 
 class Likelihood:
-    def __init__(
-        self, beat: Beat, channels: list[Channels], least_error: float, on_body: BodyErrors = CONSTANTS.body_errors
-    ) -> None:
+    def __init__(self, beat: Beat, channels: list[Channels], least_error: float, on_body: BodyErrors) -> None:
         shape = CONSTANTS.errors
         self.sampler = sampler = sampler_for(beat)
         self.centres_ms = sampler @ beat.time_ms

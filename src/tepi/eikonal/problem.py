@@ -14,7 +14,7 @@ from tepi.eikonal.channels import channels_for
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.likelihood import Likelihood
 from tepi.eikonal.model import EikonalModel, Wave
-from tepi.eikonal.prior import Gaussian, Parameters, Prior
+from tepi.eikonal.prior import FEWEST_BODY_LEADS, Gaussian, Parameters, Prior
 from tepi.eikonal.sensitivity import SCAR_STEPS, SCAR_VARIANTS, Sensitivity
 from tepi.eikonal.settings import EikonalSettings
 from tepi.eikonal.wall_model import WallModel
@@ -101,7 +101,10 @@ class Problem:
         self.samples = len(beat.time_ms)
         narrowed = LeadBasis(leads.potentials @ kept, kept.T @ mixing)
         self.model = EikonalModel(self.prior, narrowed, settings.forward, beat.step_ms, device)
-        self.likelihood = Likelihood(beat, channels, settings.ensemble.least_model_error)
+        errors = CONSTANTS.body_errors
+        if np.sum(~beat.used_on_heart) < FEWEST_BODY_LEADS:
+            errors = errors.model_copy(update={"leak": CONSTANTS.errors.few_leads_leak})
+        self.likelihood = Likelihood(beat, channels, settings.ensemble.least_model_error, errors)
         self._responses = Responses(self.likelihood.sampler, beat.timing, beat.step_ms)
         self._rotation = device.put(self.likelihood.rotation)
         self._error: float | None = None
