@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import sparse
 
 from tepi.arrays import Array
-from tepi.eikonal.prior import PLATEAU_TIMES, USUAL_T_PEAK_MS
+from tepi.eikonal.prior import PLATEAU_TIMES, to_t_peak_ms
 from tepi.parallel.jit import compiled
 from tepi.parallel.simd import WIDTH, load, store
 from tepi.signals.timing import Timing
@@ -98,8 +98,7 @@ class Responses:
             self._since_ms.append((step_ms * lags - first_ms).astype(np.float32))
             whole, part = np.divmod(self._sampler.indices, stride)
             self._offsets.append((part * lags.shape[1] + last - whole).astype(np.int64))
-        to_peak_ms = timing.t_peak_ms - timing.qrs_onset_ms if timing.t_peak_ms else USUAL_T_PEAK_MS
-        clock = np.sqrt(np.maximum(step_ms * np.arange(times) - timing.qrs_onset_ms, 0) / to_peak_ms)
+        clock = np.sqrt(np.maximum(step_ms * np.arange(times) - timing.qrs_onset_ms, 0) / to_t_peak_ms(timing))
         self.plateaus = (sampler @ _decay(((clock[:, None] - PLATEAU_CLOCK) / PLATEAU_WIDTH) ** 2 / 2)).astype("f4")
         """The time courses, as samples × PLATEAU_TIMES, by which regions' plateaus may differ."""
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tepi.eikonal import population
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.network import survey_by_network
@@ -86,5 +84,5 @@ def _missed_qrs_end_ms(problem: Problem, fit: Fit, beat: Beat) -> float | None:
     """
     if fit.parameters.hypothesis.rhythm == "sinus" or beat.on_heart.all():
         return None
-    end_ms = float(np.quantile(problem.model.simulate([fit.parameters])[0].times_ms[0], 0.99))
+    end_ms = float(problem.model.activation_end_ms(fit.parameters))
     return end_ms if end_ms > beat.timing.qrs_end_ms + CONSTANTS.rhythms.qrs_end_slack_ms else None

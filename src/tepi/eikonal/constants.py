@@ -188,8 +188,12 @@ class PacedSurvey(Group):
     """Of the beats that the network for sinus rhythm learns from."""
     site_sd_mm: Judged = 5.0
     sds: Annotated[dict[str, float], JUDGED] = {
-        **{"slowness": 0.1, "along": 0.1, "across": 0.2, "fast_layer": 0.2},
-        **{"coupling": 0.25, "recovery": 17.0},
+        "slowness": 0.1,
+        "along": 0.1,
+        "across": 0.2,
+        "fast_layer": 0.2,
+        "coupling": 0.25,
+        "recovery": 17.0,
     }
     """Of the whole wall's values, about the scar-free fit. All others keep their prior."""
 

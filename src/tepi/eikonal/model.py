@@ -152,6 +152,10 @@ class EikonalModel:
         fields[FAST_LAYER_SLOWNESS] = np.exp(log_fast_layer)
         return fields
 
+    def activation_end_ms(self, parameters: Parameters) -> np.floating:
+        """Return when all but the last hundredth of the nodes have activated."""
+        return np.quantile(self.simulate([parameters])[0].times_ms[0], 0.99)
+
     def lateness_ms(self, wave: Wave) -> Array:
         """Return the derivative of each node's recovery time by the coupling."""
         return wave.times_ms[0] - np.float32(self.prior.timing.qrs_onset_ms + TYPICAL_ACTIVATION_MS)

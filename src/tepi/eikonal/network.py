@@ -44,7 +44,7 @@ class ScarNetwork:
     infarcts: Infarcts
     answers: Array
     """For each of those, as `_answer` gives them."""
-    stretch: float = 1.0
+    stretch: float
     """How much slower its clock runs than that of a sinus beat."""
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from tepi.eikonal.case import Case
 from tepi.eikonal.constants import CONSTANTS
 from tepi.eikonal.model import QRS_STEP_MS, QRS_TIMING, EikonalModel, blank_prior
@@ -20,7 +18,7 @@ def survey_paced_beat(case: Case) -> Survey:
     # The settled fit would have bent further to mimic any scar.
     [fitted] = (found.rough.parameters for found in case.rhythms if found.rhythm == "paced")
     own, beat, constants = case.problem.model, case.recorded.beat, CONSTANTS.paced_survey
-    lasts_ms = np.quantile(own.simulate([fitted])[0].times_ms[0], 0.99) - beat.timing.qrs_onset_ms
+    lasts_ms = own.activation_end_ms(fitted) - beat.timing.qrs_onset_ms
     stretch = max(float(lasts_ms) / SINUS_ACTIVATION_MS, 1)
     onset_ms, t_peak_ms = stretch * QRS_TIMING.qrs_onset_ms, beat.timing.t_peak_ms
     timing = Timing(onset_ms, onset_ms + lasts_ms, t_peak_ms and t_peak_ms - beat.timing.qrs_onset_ms + onset_ms)

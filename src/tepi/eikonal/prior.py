@@ -14,6 +14,7 @@ from tepi.eikonal.infarcts import territory_weights
 from tepi.eikonal.wall_model import WallModel
 from tepi.forward.lead_basis import LeadBasis
 from tepi.signals.beat import Beat, KnownScar
+from tepi.signals.timing import Timing
 
 Values = dict[str, Array]
 
@@ -165,7 +166,7 @@ class Prior:
             blocks["onset"][0, 0] = rhythms.paced_onset_ms
             blocks["fast_layer"][0, 0] = -np.log(rhythms.paced_fast_layer_m_per_s)
         blocks["onset"][0, 0] += timing.qrs_onset_ms
-        blocks["recovery"][0, 0] += timing.t_peak_ms - timing.qrs_onset_ms if timing.t_peak_ms else USUAL_T_PEAK_MS
+        blocks["recovery"][0, 0] += to_t_peak_ms(timing)
         blocks["scars"] = np.tile(scar.PRIOR, (scars, 1))
         blocks["gain"] = np.array([[0, 10.0]])
         blocks["geometry"] = np.tile([0, 1.0], (self._geometry_errors, 1))
@@ -175,6 +176,11 @@ class Prior:
         ends = np.cumsum([len(blocks[name]) for name in BLOCKS])
         slices = {name: slice(end - len(blocks[name]), end) for name, end in zip(BLOCKS, ends)}
         return Gaussian(slices, *np.vstack([blocks[name] for name in BLOCKS]).T)
+
+
+def to_t_peak_ms(timing: Timing) -> float:
+    """Return the time from the QRS onset to the T wave's peak, or the usual one if that was not recorded."""
+    return timing.t_peak_ms - timing.qrs_onset_ms if timing.t_peak_ms else USUAL_T_PEAK_MS
 
 
 def inside_mm(known: KnownScar, points_mm: Array) -> Array:

@@ -12,7 +12,7 @@ from tepi.eikonal.infarcts import Infarcts, draw_infarcts
 from tepi.eikonal.map_samples import late_sampler, map_samples
 from tepi.eikonal.model import QRS_SAMPLES, QRS_STEP_MS, EikonalModel
 from tepi.eikonal.multipoles import multipole_signals
-from tepi.eikonal.prior import USUAL_T_PEAK_MS, Gaussian, Hypothesis, Parameters
+from tepi.eikonal.prior import Gaussian, Hypothesis, Parameters, to_t_peak_ms
 from tepi.parallel.backend import Backend
 from tepi.progress import progress
 
@@ -35,7 +35,7 @@ def simulate_training_beats(
     (hypothesis, gaussian), count = healthy, scarred + scar_free
     infarcts = draw_infarcts(model.heart, model.wall, scarred, rng)
     timing = model.prior.timing
-    to_peak_ms = timing.t_peak_ms - timing.qrs_onset_ms if timing.t_peak_ms else USUAL_T_PEAK_MS
+    to_peak_ms = to_t_peak_ms(timing)
     time_ms = model.step_ms * np.arange(max((timing.qrs_onset_ms + 1.2 * to_peak_ms) // model.step_ms, QRS_SAMPLES))
     sampler = np.vstack([np.eye(QRS_SAMPLES, len(time_ms)), late_sampler(time_ms - timing.qrs_onset_ms, to_peak_ms)])
     responses = Responses(sampler, timing, model.step_ms)
